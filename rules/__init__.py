@@ -1,0 +1,1 @@
+"""trtdoctor's built-in rules, one module for each cause."""

@@ -1,0 +1,68 @@
+"""The build went quiet with no error.
+
+TensorRT prints nothing while it times tactics, unless it is verbose, so a slow build and a stuck one look
+alike. With large shapes, FP16 and cuDNN tactics a healthy build can take hours.
+
+To tell them apart, watch `nvidia-smi` and `top`: a slow build keeps the GPU or one core busy, and a stuck
+one leaves both idle. `trtdoctor watch` does that for you. Smaller opt shapes, a lower optimization level
+and a timing cache all shorten a build.
+
+Sources:
+
+- https://github.com/NVIDIA/TensorRT/issues/3789
+- https://github.com/NVlabs/FoundationStereo/issues/73
+"""
+
+from collections.abc import Iterator
+
+from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Retry, Rule, ShapeRange, Strength, events
+
+from .. import common
+
+
+def detect(case: Case) -> Iterator[Match]:
+    if case.failures or not case.events or case.log.phase == "finished":
+        return
+    phase = f" while {case.log.phase}" if case.log.phase else ""
+    stops = [event for event in case.events if isinstance(event, events.Stopped)]
+    if stops:
+        state = "slow: the CPU or GPU was busy" if stops[-1].activity == "busy" else "stuck: CPU and GPU were both idle"
+        yield Match(stops[-1], Strength.CERTAIN, f"the build did not finish{phase}; it was {state}")
+        return
+    last = next((e for e in reversed(case.events) if e.from_tensorrt or isinstance(e, events.Progress)), None)
+    # A paste that ends on a warning is more often a question about that warning than a stall.
+    started = any(case.logged(r"&&&& RUNNING")) or case.log.ends_in_chatter
+    if last and case.log.phase and (started or (isinstance(last, events.Progress) and last.phase != "parsing")):
+        details = ["a slow build looks the same as a stuck one in a log, and builds can take hours"]
+        yield Match(last, Strength.LIKELY, f"the log stops{phase}, with no error", details=details)
+
+
+def remedies(case: Case, match: Match) -> Iterator[Remedy]:
+    settings = case.settings
+    if not isinstance(match.event, events.Stopped):
+        yield Advice(
+            "tell slow from stuck: a slow build keeps the GPU or a core busy, and with --verbose it keeps printing",
+            "trtdoctor watch -- YOUR BUILD COMMAND",
+        )
+    if case.before((8, 6)) and settings.tactic_sources.get("CUDNN", True):
+        yield Retry("turn off the cuDNN tactics, which are slow to time", settings.with_tactic_sources(CUDNN=False))
+    if case.before((8, 6)) and not case.before((8, 5)):
+        if settings.is_dynamic and not settings.preview.get("fasterDynamicShapes0805"):
+            yield Retry("turn on fasterDynamicShapes0805", settings.with_preview(fasterDynamicShapes0805=True))
+        yield Retry("pick tactics by heuristic (Ampere GPUs and later)", settings.with_option("heuristic"))
+    yield from common.lowest_effort(case, "lower the optimization level to 2", 2)
+    yield from common.lowest_effort(case, "use optimization level 0, which takes the first tactic that runs", 0)
+    if settings.is_dynamic:
+        smaller = settings.with_profiles({n: _halfway(s) for n, s in profile.items()} for profile in settings.profiles)
+        yield Retry("lower the opt shapes, at which every tactic is timed", smaller)
+    if not case.is_rtx and not settings.has("timingCacheFile"):
+        cached = settings.with_option("timingCacheFile", "timing.cache")
+        yield Retry("keep a timing cache, so that later builds reuse what a finished one timed", cached)
+    yield Advice("if both the GPU and the CPU are idle, restart the build: that sometimes gets through")
+
+
+def _halfway(shapes: ShapeRange) -> ShapeRange:
+    return shapes._replace(opt=tuple(max(low, usual // 2) for low, usual in zip(shapes.min, shapes.opt)))
+
+
+RULE = Rule("build-stalled", __doc__, detect, remedies, Fault.STALL)

@@ -1,0 +1,57 @@
+"""TensorRT has no kernel for a layer in this precision and format.
+
+"Could not find any implementation" with no sign of a lack of memory before it. It is most common for
+fused INT8 layers with unusual channel counts, for plugins that support none of the formats on offer,
+and, on TensorRT-RTX, for ops that only classic TensorRT has.
+
+Change that layer's precision, or try another release.
+
+Sources:
+
+- https://github.com/NVIDIA/TensorRT/issues/2280
+- https://github.com/NVIDIA/Model-Optimizer/issues/16
+"""
+
+from collections.abc import Iterator
+
+from trtdoctor.rule import Advice, Case, Match, Remedy, Retry, Rewrite, Rule, Strength, events
+from trtdoctor.text import listing
+
+from .. import common
+from ..wording import gist
+
+
+def detect(case: Case) -> Iterator[Match]:
+    for event in case.failures_of(events.NoImplementation):
+        if not isinstance(event, events.ForeignNodeFailure):
+            skipped = [e for e in case.leading_to(event) if isinstance(e, events.SkippedTactic)][-3:]
+            details = [f"its last tactic was skipped: {gist(skipped[-1])}"] if skipped else []
+            yield Match(event, Strength.LIKELY, "no kernel implements this layer as it is set up", [*skipped], [], details)
+    for other, _ in case.saying(r"has no runners|No implementation (?:of layer .{0,300})?obeys|[Nn]o valid tactics"):
+        yield Match(other, Strength.CERTAIN, f"no kernel implements this {case.op_of(other) or 'layer'} as it is set up")
+    for other, _ in case.saying(r"could not find any supported formats|No supported formats for|doesn't support format"):
+        yield Match(other, Strength.CERTAIN, "the layer supports none of the types and formats on offer")
+
+
+def remedies(case: Case, match: Match) -> Iterator[Remedy]:
+    if "supported formats" in match.event.text:
+        yield Advice("cast the plugin's inputs to a type that its supportsFormatCombination accepts")
+    if case.settings.get("precisionConstraints") == "obey":
+        yield Retry("prefer the precision constraints", case.settings.with_option("precisionConstraints", "prefer"))
+    if case.settings.has("directIO"):
+        yield Retry("let TensorRT reformat inputs and outputs", case.settings.without("directIO"))
+    if "Quantize" in match.event.text or any(case.logged(r"Missing scale and zero-point")):
+        yield Advice("leave this layer out of INT8: remove its Q/DQ nodes, or allow FP16 or FP32 for it")
+    if case.version and case.settings.has("int8") and not case.settings.has("fp16", "best"):
+        yield Retry("allow FP16 beside INT8", case.settings.with_option("fp16"))
+    if off := [name for name, on in case.settings.tactic_sources.items() if not on and case.before((8, 6))]:
+        yield Retry(f"turn {listing(off)} back on", case.settings.with_tactic_sources(**dict.fromkeys(off, True)))
+    yield from common.higher_precision(case)
+    yield Rewrite("expand-functions")
+    yield Rewrite("dequantize")
+    yield from common.static_shapes(case) if case.settings.is_dynamic else ()
+    yield from common.upgrade(case, "each release adds kernels")
+    yield from common.reduce_and_report(case)
+
+
+RULE = Rule("no-implementation", __doc__, detect, remedies)

@@ -1,0 +1,1 @@
+"""Causes in the installation, the GPU and the calling code."""

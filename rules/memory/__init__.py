@@ -1,0 +1,1 @@
+"""Causes in the GPU's, the host's or the workspace's memory."""

@@ -1,0 +1,74 @@
+"""What the memory rules share: the tensor behind a failure, and the ways to need less."""
+
+from collections.abc import Iterator
+
+from trtdoctor.rule import Advice, BuildSettings, Case, Match, Remedy, Retry, Search, ShapeRange, events
+from trtdoctor.text import dimensions, size
+
+ALLOCATION_FAILED = (
+    r"[Oo]ut of memory|OutOfMemory \(no further|could not be allocated|cudaErrorMemoryAllocation|CUDA error 2\b"
+    r"|User allocator error|GPU memory allocation error|CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY"
+    r"|Error Code 2: OutOfMemory|\[defaultAllocator\.cpp::\S*allocate::|[Cc]uda failure: 2\b|failed to allocate .{0,20}GPU"
+)
+
+
+def dead_ends(case: Case) -> list[events.Event]:
+    """The failures that a lack of memory, logged before them, can explain."""
+    first = next((event for event in case.failures if not isinstance(event, events.SkippedTactic)), None)
+    vague = [first] if first and isinstance(first, events.FollowOn) else []
+    return [*case.failures_of(events.NoImplementation), *vague]
+
+
+def exceeded_budget(case: Case) -> Iterator[tuple[events.Event, events.MemoryNeed]]:
+    """Each failure that is about scratch memory, with the message that gives the need."""
+    yield from ((need, need) for need in case.failures_of(events.MemoryNeed))
+    for failure in case.failures:
+        if isinstance(failure, events.NoImplementation | events.SkippedTactic) or "OutOfMemory" in failure.text:
+            needs = [event for event in case.leading_to(failure) if isinstance(event, events.MemoryNeed)]
+            if needs:
+                yield failure, needs[-1]
+
+
+def largest_tensor(case: Case) -> list[str]:
+    forecast = case.model.forecast() if case.model else None
+    if not forecast or not forecast.tensors:
+        return []
+    top = forecast.tensors[0]
+    growth = f", and grows with {top.growth}" if top.growth != "fixed" else ""
+    return [f"the largest tensor, {top.name}, is {top.dtype}[{dimensions(top.shape)}], {size(top.max_bytes)}{growth}"]
+
+
+def suspects(case: Case, match: Match) -> list[str]:
+    forecast = case.model.forecast() if case.model else None
+    tensors = forecast.tensors if forecast else []
+    return [tensor.node for tensor in tensors if tensor.node and 2 * tensor.max_bytes > tensors[0].max_bytes]
+
+
+def smaller_shapes(case: Case, excess: float = 2) -> Iterator[Remedy]:
+    """`excess` is how many times too large the need is."""
+    if case.settings.is_dynamic or (case.model and case.settings.profiles):
+        yield Search("shapes", "lower both the opt and the max shapes", _scaled_down(case.settings, excess))
+    elif case.model or (case.log.facts.settings_known and not case.settings.profiles):
+        yield Advice("export the model with a smaller input or batch, and tile larger inputs")
+    else:
+        yield Advice("lower both the opt and the max shapes, or the batch: tactics are timed at opt, and sized for max")
+
+
+def half_precision(case: Case) -> Iterator[Remedy]:
+    if case.settings.has("fp16", "bf16", "best", "stronglyTyped"):
+        return
+    if case.version and case.has_flag("fp16") and case.log.facts.settings_known:
+        yield Retry("build in FP16, which halves most tensors", case.settings.with_option("fp16"), changes_results=True)
+
+
+def _scaled_down(settings: BuildSettings, excess: float) -> BuildSettings:
+    """A first guess, which takes memory to grow in proportion to the input."""
+
+    def scaled(shapes: ShapeRange) -> ShapeRange:
+        free = sum(low < high for low, high in zip(shapes.min, shapes.max))
+        factor = max(excess, 2) ** (-1 / max(free, 1))
+        limits = (max(low, int(high * factor) // 8 * 8 or int(high * factor)) for low, high in zip(shapes.min, shapes.max))
+        largest = tuple(limits)
+        return ShapeRange(shapes.min, tuple(map(min, shapes.opt, largest)), largest)
+
+    return settings.with_profiles({name: scaled(s) for name, s in profile.items()} for profile in settings.profiles)

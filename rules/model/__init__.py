@@ -1,0 +1,1 @@
+"""Causes in the model's ops, types and structure."""

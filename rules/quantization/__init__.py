@@ -1,0 +1,1 @@
+"""Causes in INT8 calibration and Q/DQ nodes."""

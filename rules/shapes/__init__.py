@@ -1,0 +1,1 @@
+"""Causes in profiles and tensor shapes."""

@@ -1,0 +1,75 @@
+"""Tensor shapes don't fit a layer.
+
+A reshape would change the number of elements, two inputs don't broadcast, or a rank is wrong. When the
+message says "kOPT values for profile 0 violate shape constraints", the model works at some sizes but
+not at the one in your profile. The usual reason is a size that the exporter froze into a constant.
+
+Build for the shapes that the model was exported with, or export it again with that size dynamic.
+
+Sources:
+
+- https://github.com/NVIDIA/TensorRT/issues/3916
+- https://github.com/SthPhoenix/InsightFace-REST/issues/13
+"""
+
+import re
+from collections.abc import Iterator
+
+from trtdoctor.rule import Advice, Case, Match, Remedy, Retry, Rewrite, Rule, Strength, events
+
+from .. import common
+from ..wording import about
+
+_KNOWN = (
+    r"violate shape constraints|values are not self-consistent|reshape (?:would change|changes) volume|conformable"
+    r"|follow broadcast rules|at most one dimension may be inferred|[Rr]eshap\w+ .{0,60}has no solution"
+    r"|all concat input tensors must have|Error while computing output extent|out of bounds slice|must be broadcastable"
+)
+_HINTS = (
+    r"broadcast|dimensions? (?:must|mismatch|not compatible|do(?:es)? not|are not|were)|same (?:shape|rank|dim|number of dim)"
+    r"|\brank\b|nbDims|must (?:have|be) (?:at least )?\d ?D\b|required to be \dD|misalign|volume|axis must be|Shape Error"
+    r"|at least \d dimensions|(?:kernel|bias) weights (?:has )?count|negative (?:dimension|extent|size)|size is negative"
+    r"|number of (?:input )?channels|could not compute output dim|length of \w+ (?:input )?must|must be (?:a )?(?:scalar|0D)"
+    r"|dimensions? of .{0,80} (?:must|should)|divisible|shape mismatch"
+)
+
+
+def detect(case: Case) -> Iterator[Match]:
+    for event, _ in case.saying(_KNOWN):
+        yield Match(event, Strength.CERTAIN, _message(case, event))
+    for event, _ in case.hinting(_HINTS):
+        # In the builder's own assertions, these words are C++ variables.
+        if isinstance(event, events.ParserError) or not re.search(r"Assertion|CHECK\(", event.reason):
+            yield Match(event, Strength.WEAK, _message(case, event))
+    for event in case.failures_of(events.BuilderError):
+        if event.kind == "Shape Error":
+            yield Match(event, Strength.WEAK, _message(case, event))
+
+
+def _message(case: Case, event: events.Event) -> str:
+    text = re.sub(r"I\w+Layer (?=\w)", "", about(case, event))
+    return re.sub(r"k(MIN|OPT|MAX) values for profile (\d+) violate shape constraints", _at_profile, text)
+
+
+def _at_profile(found: re.Match[str]) -> str:
+    return f"the {found[1].lower()} shapes of profile {found[2]} don't fit the model"
+
+
+def remedies(case: Case, match: Match) -> Iterator[Remedy]:
+    if case.settings.is_dynamic:
+        failing = re.search(r"k(MIN|OPT|MAX) values", match.event.text)
+        if failing and failing[1] == "MIN":
+            raised = ({name: s._replace(min=s.opt) for name, s in p.items()} for p in case.settings.profiles)
+            yield Retry("raise the min shapes to opt", case.settings.with_profiles(raised), changes_interface=True)
+        for which in ("opt", "max", "min"):
+            if not failing or failing[1].lower() != which:
+                static = case.settings.with_static_shapes(which)
+                yield Retry(f"build for the {which} shapes alone", static, changes_interface=True)
+    yield Rewrite("expand-functions")
+    yield Rewrite("lower-ops")
+    yield Advice("build for the shapes that the model was exported with, or export it with that size dynamic")
+    yield from common.fold_constants(case)
+    yield Advice("check that the model runs at these shapes at all", "polygraphy run model.onnx --onnxrt")
+
+
+RULE = Rule("shape-constraint", __doc__, detect, remedies)

@@ -1,0 +1,43 @@
+"""Finds why a TensorRT build fails, the smallest graph that shows it, and a fix proven by building."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .release import VERSION as __version__
+
+if TYPE_CHECKING:
+    from .build.logger import capturing_logger
+    from .diagnosis import Diagnosis, Evidence, Finding, Fix, Reproducer
+    from .doctor.analyze import analyze_log
+    from .doctor.diagnose import diagnose
+    from .errors import DoctorError
+    from .settings import BuildSettings
+
+__all__ = [
+    "BuildSettings",
+    "Diagnosis",
+    "DoctorError",
+    "Evidence",
+    "Finding",
+    "Fix",
+    "Reproducer",
+    "__version__",
+    "analyze_log",
+    "capturing_logger",
+    "diagnose",
+]
+
+_HOMES = {
+    "BuildSettings": "settings",
+    "DoctorError": "errors",
+    "analyze_log": "doctor.analyze",
+    "capturing_logger": "build.logger",
+    "diagnose": "doctor.diagnose",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that reading a log never loads onnx.
+    if name not in __all__:
+        raise AttributeError(f"module 'trtdoctor' has no attribute '{name}'")
+    return getattr(import_module(f"trtdoctor.{_HOMES.get(name, 'diagnosis')}"), name)

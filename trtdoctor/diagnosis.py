@@ -1,0 +1,215 @@
+"""What trtdoctor found, as plain data. The JSON output is these classes, field for field."""
+
+import json
+import os
+import types
+import typing
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from .errors import DoctorError
+from .release import SCHEMA_VERSION
+
+Outcome = Literal["built", "failed", "stalled", "unknown"]
+Role = Literal["cause", "consequence", "notice"]
+Status = Literal["verified", "refuted", "untested"]
+Stage = Literal["first", "locate", "confirm", "shrink", "further_faults", "repair"]
+
+FILE_NAME = "diagnosis.json"
+
+
+@dataclass
+class Evidence:
+    line: int
+    text: str
+
+
+@dataclass
+class Fix:
+    summary: str
+    status: Status = "untested"
+    model: str | None = None
+    args: list[str] = field(default_factory=list)
+    commands: dict[str, str] = field(default_factory=dict)  # by tool: trtexec, python, polygraphy
+    notes: list[str] = field(default_factory=list)
+    changes_results: bool = False
+    changes_interface: bool = False
+    difference: float | None = None  # largest output difference from the original, where both were run
+
+
+@dataclass
+class Finding:
+    rule: str
+    role: Role
+    message: str
+    evidence: list[Evidence] = field(default_factory=list)
+    nodes: list[str] = field(default_factory=list)
+    fixes: list[Fix] = field(default_factory=list)
+    count: int = 1  # log messages folded into this finding
+    details: list[str] = field(default_factory=list)
+    node_details: list[str] = field(default_factory=list)
+    nodes_estimated: bool = False
+    figures: dict[str, float] = field(default_factory=dict)
+    log: str | None = None  # set where the evidence is in another log than the diagnosis's own
+
+
+@dataclass
+class Reproducer:
+    model: str
+    args: list[str]
+    nodes: list[str]
+    minimal: bool = False
+    rule: str | None = None
+    needs: list[str] = field(default_factory=list)
+    builds: int = 0  # builder runs that it took to find
+
+
+@dataclass
+class Run:
+    """One build in a log."""
+
+    first_line: int
+    last_line: int
+    outcome: Outcome
+    cause: str | None = None
+
+
+@dataclass
+class Environment:
+    """Where the build ran. None means not known."""
+
+    builder: str | None = None
+    tensorrt: str | None = None
+    tool: str | None = None
+    gpu: str | None = None
+    gpu_memory: int | None = None
+    compute_capability: str | None = None
+    driver: str | None = None
+    cuda: str | None = None
+    cudnn: str | None = None
+    system: str | None = None
+    python: str | None = None
+    container: bool | None = None
+    peak_host_memory: int | None = None
+    peak_gpu_memory: int | None = None
+
+
+@dataclass
+class TensorForecast:
+    name: str
+    node: str
+    op: str
+    dtype: str
+    shape: list[int]
+    opt_bytes: int
+    max_bytes: int
+    growth: str
+
+
+@dataclass
+class CurvePoint:
+    shapes: dict[str, list[int]]
+    peak_bytes: int
+
+
+@dataclass
+class Forecast:
+    tensors: list[TensorForecast]
+    peak_opt_bytes: int
+    peak_max_bytes: int
+    sized_share: float
+    curve: list[CurvePoint] = field(default_factory=list)
+    gpu_memory: int | None = None
+    largest_fitting: dict[str, list[int]] | None = None
+
+
+@dataclass
+class Diagnosis:
+    outcome: Outcome = "unknown"
+    findings: list[Finding] = field(default_factory=list)
+    reproducers: list[Reproducer] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    builds_by_stage: dict[str, int] = field(default_factory=lambda: dict.fromkeys(typing.get_args(Stage), 0))
+    environment: Environment = field(default_factory=Environment)
+    model: str | None = None
+    node_count: int | None = None
+    args: list[str] = field(default_factory=list)
+    log: str | None = None
+    phase: str | None = None
+    region: str | None = None  # the nodes that the log blames, written out as a model; never built
+    forecast: Forecast | None = None
+    notes: list[str] = field(default_factory=list)
+    error: str | None = None  # why trtdoctor could not finish
+
+    @property
+    def causes(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.role == "cause"]
+
+    @property
+    def cause(self) -> str | None:
+        return self.causes[0].rule if self.causes else None
+
+    @property
+    def builds(self) -> int:
+        return sum(self.builds_by_stage.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        summary = {"outcome": self.outcome, "cause": self.cause, "builds": self.builds}
+        return {"schema_version": SCHEMA_VERSION, **summary, **asdict(self)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
+
+    def with_paths(self, convert: Callable[[str], str]) -> "Diagnosis":
+        """A copy with `convert` applied to every path field."""
+        data = asdict(self)
+        fixes = [fix for finding in data["findings"] for fix in finding["fixes"]]
+        for holder in [data, *data["reproducers"], *data["findings"], *fixes]:
+            for key in ("model", "log", "region"):
+                if holder.get(key):
+                    holder[key] = convert(holder[key])
+        return typing.cast(Diagnosis, _restore(Diagnosis, data))
+
+    def save(self, folder: str | Path) -> None:
+        """Writes diagnosis.json with relative paths, so that the folder can be moved."""
+        path = Path(folder, FILE_NAME)
+        draft = path.with_suffix(".partial")
+        draft.write_text(self.with_paths(lambda target: _relative(target, folder)).to_json(), encoding="utf-8")
+        draft.replace(path)
+
+    @staticmethod
+    def load(path: str | Path) -> "Diagnosis":
+        """Reads a diagnosis.json, or the folder that holds one."""
+        path = Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
+        try:
+            data = json.loads(path.read_text(encoding="utf-8"))
+            if data["schema_version"] > SCHEMA_VERSION:
+                raise DoctorError(f"{path} was written by a newer trtdoctor; upgrade to read it.")
+            stored: Diagnosis = _restore(Diagnosis, data)
+        except OSError as error:
+            raise DoctorError(f"Can't read {path}: {error.strerror}. Give a folder that diagnose wrote.") from error
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DoctorError(f"{path} is damaged or is no trtdoctor diagnosis; run diagnose again.") from error
+        return stored.with_paths(lambda target: os.path.abspath(path.parent / target))
+
+
+def _relative(target: str, folder: str | Path) -> str:
+    try:
+        return Path(os.path.relpath(target, folder)).as_posix()
+    except ValueError:  # another drive on Windows
+        return target
+
+
+def _restore(kind: Any, value: Any) -> Any:
+    """Rebuilds dataclasses from JSON. Absent fields take their defaults, which keeps older files readable."""
+    if value is None:
+        return None
+    if isinstance(kind, types.UnionType):
+        return _restore(typing.get_args(kind)[0], value)
+    if typing.get_origin(kind) is list:
+        return [_restore(typing.get_args(kind)[0], item) for item in value]
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{f.name: _restore(f.type, value[f.name]) for f in fields(kind) if f.name in value})
+    return value

@@ -1,0 +1,70 @@
+"""Explains a log, with no builder."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..diagnosis import Diagnosis, Run
+from ..log import Log, read_log
+from ..log.source import text_chunks
+from ..rule import Case
+from ..rule.findings import findings_of
+from ..rule.ranking import Verdict, judge
+from ..settings import Version
+
+NOT_A_LOG = "This doesn't look like a TensorRT log; paste the build's whole output, standard error included."
+EMPTY = "The log is empty; give the build's output, with standard error too (add 2>&1 to the command)."
+
+
+def analyze_log(text: str | bytes, *, model: str | Path | None = None, trt_version: str | None = None) -> Diagnosis:
+    """Names the root cause in a TensorRT log. With `model`, maps its layers to ONNX nodes."""
+    return analyze_chunks(text_chunks(text), model, trt_version)
+
+
+def analyze_chunks(
+    chunks: Iterable[bytes], model: str | Path | None = None, trt_version: str | None = None, out: Path | None = None
+) -> Diagnosis:
+    """With `model` and `out`, also writes the region that the log blames to that folder."""
+    log = read_log(chunks, Version.parse(trt_version) if trt_version else None)
+    if not log.builds:
+        return Diagnosis(error=EMPTY)
+    verdict, runs = judge_builds(log)
+    if not log.mentions_tensorrt and not verdict.causes:
+        return Diagnosis(error=NOT_A_LOG)
+    if model is None:
+        return diagnosis_of(verdict, runs)
+
+    from ..graph.model import Model
+    from ..graph.view import View
+
+    view = View(Model.load(model), verdict.case.settings, verdict.case.gpu_memory)
+    diagnosis = diagnosis_of(judge(Case(verdict.case.log, view)), runs)
+    diagnosis.model, diagnosis.node_count = os.path.abspath(model), len(view.model.nodes)
+    if diagnosis.causes and "needed_bytes" in diagnosis.causes[0].figures:
+        diagnosis.forecast = view.forecast()
+    if out and diagnosis.causes:
+        diagnosis.region = view.write_region(diagnosis.causes[0].nodes, out / "region.onnx")
+    return diagnosis
+
+
+def judge_builds(log: Log) -> tuple[Verdict, list[Run]]:
+    """The verdict on the build that speaks for the log, which is the last failed one, and all of its builds."""
+    verdicts = [judge(Case(build)) for build in log.builds]
+    runs = [
+        Run(build.first_line, build.last_line, verdict.outcome, verdict.causes[0].rule.id if verdict.causes else None)
+        for build, verdict in zip(log.builds, verdicts)
+    ]
+    failed = [verdict for verdict in verdicts if verdict.outcome == "failed"]
+    return (failed or verdicts)[-1], runs
+
+
+def diagnosis_of(verdict: Verdict, runs: list[Run]) -> Diagnosis:
+    case = verdict.case
+    return Diagnosis(
+        verdict.outcome,
+        findings_of(verdict),
+        runs=runs,
+        environment=case.log.facts.environment,
+        args=case.settings.to_args(case.version),
+        phase=case.log.phase,
+    )

@@ -1,0 +1,102 @@
+"""Undoes what happens to a log between the terminal and the paste: markup, prefixes, wrapping, lost newlines."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from .scan import Line
+
+_COLOUR = re.compile(
+    r"\['\\x1b\[[\d;]{0,30}m'\]|(?:\x1b|\\x1b|\\033|\\u001[bB]|\\e|\^\[|\u241b|\ufffd|#033)\[[\d;?]{0,30}[A-Za-z]"
+    r"|\[(?:0|[01];\d\d|3\d|38;5;\d{1,3})m|\x1b\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|[\x00\ufeff\u200b]"
+)
+_LOOKALIKES = str.maketrans({"\xa0": " ", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u2026": "..."})
+_BREAK = re.compile(r"\r|<br ?/?>|</?(?:p|pre|code|details|summary)>|\\r\\n|\\n(?=\[)", re.I)
+_WRAPPER = re.compile(
+    r"(?:> ?(?!>{5})"  # a Markdown quote
+    r"|[\w.-]{1,60} {1,30}\| (?!(?:ERROR|WARNING|INFO|DEBUG) *\|)"  # docker compose
+    r"|#\d{1,4} \d+\.\d+ "  # docker build
+    r"|\[(?:pod/[^\]]{1,200}|rank\d+)\]:? "
+    r"|(?:[^\t]{1,80}\t[^\t]{1,80}\t)?\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}(?:Z|[+-][\d:]{4,5})\]? (?:std(?:out|err) [FP] |\d\d[OE] )?"
+    r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \S{1,64} \S{1,64}\[\d+\]: "  # syslog
+    r"|##\[\w+\])+"
+)
+_STAMP = r"\[\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d\]"
+# What starts a record wherever it stands in a line.
+_RECORD_START = re.compile(
+    rf"{_STAMP} ?(?=\[)|\[TensorRT\] [A-Z]{{4,}}:?|(?:ERROR|WARNING|INFO): \[TRT\]|&&&& [A-Z]{{6}}"
+    r"|(?:\[TRT\] )?\[[VIWEF]\] (?:\[TRT\] )?|Traceback \(most recent|terminate called |Segmentation fault(?= \(core|$)"
+    r"|(?<= )(?:Type|Attribute|Runtime|Value|Import|ModuleNotFound|Assertion|FileNotFound)Error: "
+    r"|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.,]\d+ (?:\[[EWIV]:|- )|(?:ERROR|WARNING|INFO): ?\[?[Tt]orch[-_]"
+)
+_ENVELOPE = re.compile(rf"{_STAMP}|\[(?:TensorRT|TRT|[VIWEF])\] |(?:ERROR|WARNING|INFO):|&&&& |\d{{4}}-\d\d-\d\d[ T]\d")
+_USUAL_WIDTHS = (40, 50, 60, 64, 70, 72, 76, 78, 79, 80, 100, 120, 132, 160)
+
+
+def tidy(lines: list[Line]) -> Iterator[Line]:
+    """Yields one clean line for each record start or continuation, numbered as in the user's file."""
+    bare = [Line(line.number, _strip_wrapper(_COLOUR.sub("", line.text)), line.count) for line in lines]
+    for line in _unwrap(bare):
+        for part in _BREAK.split(line.text.translate(_LOOKALIKES)):
+            for piece in _split_records(_strip_markup(part)):
+                yield Line(line.number, piece, line.count)
+
+
+def _strip_wrapper(text: str) -> str:
+    found = _WRAPPER.match(text)
+    return text[found.end() :] if found else text
+
+
+def _strip_markup(text: str) -> str:
+    if "&" in text and re.search("&(?:lt|gt|amp|quot|#39|#x27);", text):
+        text = html.unescape(text)
+    if "`" in text:
+        text = re.sub(r"^\s*`{3,}\w*|^\s*`+|(?<!`)`+\s*$", "", text)
+    if "**" in text:
+        text = re.sub(r"(?<!\*)\*\*(?!\*)", "", text)
+    return text.replace("\\[", "[").replace("\\]", "]").rstrip()
+
+
+def _split_records(text: str) -> Iterator[str]:
+    start = end_of_tag = 0
+    for found in _RECORD_START.finditer(text):
+        # A tag right after a timestamp or another tag belongs to the same envelope.
+        if found.start() > end_of_tag + 1 and not text.endswith("Python error: ", 0, found.start()):
+            yield text[start : found.start()].rstrip()
+            start = found.start()
+        end_of_tag = found.end()
+    yield text[start:]
+
+
+def _unwrap(lines: list[Line]) -> Iterator[Line]:
+    """Rejoins lines that a terminal broke at a fixed column, even in the middle of a word."""
+    width = _wrap_width(lines)
+    held: Line | None = None
+    length = number = 0
+    for line in lines:
+        # One column short means that the break fell on a space, which was then trimmed.
+        full = length in (width, width - 1) and line.number == number + 1
+        if held and width and full and line.text and not _ENVELOPE.match(line.text) and len(held.text) < 1 << 16:
+            held = Line(held.number, held.text + " " * (width - length) + line.text, held.count)
+        else:
+            yield from [held] if held else []
+            held = line
+        length, number = len(line.text), line.number
+    yield from [held] if held else []
+
+
+def _wrap_width(lines: list[Line]) -> int:
+    """The column at which the log was broken, or 0."""
+    broken = Counter(
+        len(line.text)
+        for line, following in zip(lines, lines[1:])
+        if 40 <= len(line.text) <= 300 and following.text and not _ENVELOPE.match(following.text)
+    )
+    longest = max((len(line.text) for line in lines), default=0)
+    if broken[longest] >= 2 or (broken[longest] and longest in _USUAL_WIDTHS):
+        return longest
+    # Prose around a wrapped log may have longer lines than the log has.
+    width, count = broken.most_common(1)[0] if broken else (0, 0)
+    longer = [line for line in lines if len(line.text) > width]
+    return width if count >= 3 and len(longer) < count and not any(_ENVELOPE.match(x.text) for x in longer) else 0

@@ -1,0 +1,88 @@
+"""Reads a whole log, and tells its builds apart."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..settings import Version
+from .classify import to_events
+from .events import Event, Phase, Progress
+from .facts import Facts, read_facts
+from .paste import tidy
+from .records import Level, Record, read_records
+from .scan import scan
+
+MAX_BUILDS = 200
+
+# The ways a build announces itself, outermost first.
+_STARTS = [
+    re.compile(pattern)
+    for pattern in (
+        r"&&&& RUNNING|^trtdoctor: building ",
+        r"Trying to create engine from model files|^Engine not found, generating",
+        r"^Start parsing network",
+        r"^Input filename:",
+    )
+]
+_ENDS = re.compile(r"&&&& (?:PASSED|FAILED)")
+_TOPIC = re.compile(r"(?i)tensorrt|\btrt|nvinfer|myelin|\bonnx|\bengines?\b|\btactic|cudnn|cublas")
+
+
+@dataclass
+class BuildLog:
+    """The part of a log that belongs to one build."""
+
+    first_line: int
+    last_line: int
+    events: list[Event]
+    facts: Facts
+    ends_in_chatter: bool  # its last message is a verbose one
+
+    @property
+    def progress(self) -> list[Progress]:
+        return [event for event in self.events if isinstance(event, Progress)]
+
+    @property
+    def phase(self) -> Phase | None:
+        return self.progress[-1].phase if self.progress else None
+
+
+@dataclass
+class Log:
+    builds: list[BuildLog]
+    mentions_tensorrt: bool
+
+
+def read_log(chunks: Iterable[bytes], version: Version | None = None) -> Log:
+    """`version` stands in where the log names none."""
+    lines = scan(chunks)
+    records = read_records(tidy(lines))
+    raw = "\n".join(line.text[:400] for line in lines)
+    parts = _split(records)[-MAX_BUILDS:]
+    # Facts that hold for every build stand outside the messages, or at the start.
+    context = records if len(parts) == 1 else [r for r in records if not r.from_tensorrt or r.level == Level.INFO][:500]
+    builds = []
+    for part in parts:
+        last = next((record for record in reversed(part) if record.from_tensorrt), part[-1])
+        facts = read_facts(part, context, raw[: 1 << 18], version)
+        builds.append(BuildLog(part[0].line, part[-1].line, to_events(part), facts, last.level == Level.VERBOSE))
+    return Log(builds, any(record.from_tensorrt for record in records) or bool(_TOPIC.search(raw)))
+
+
+def _split(records: list[Record]) -> list[list[Record]]:
+    parts: list[list[Record]] = [[]]
+    stage = -1  # the innermost start that the current build has passed
+    has_errors = False
+    for record in records:
+        if record.level != Level.VERBOSE:
+            start = next((i for i, pattern in enumerate(_STARTS) if pattern.search(record.text, 0, 400)), None)
+            if start is not None:
+                if start <= stage or (has_errors and start < 2):
+                    parts.append([])
+                    has_errors = False
+                stage = start
+            elif _ENDS.match(record.text):
+                stage = len(_STARTS)
+            has_errors |= record.level == Level.ERROR and record.from_tensorrt
+        parts[-1].append(record)
+    return [part for part in parts if part]

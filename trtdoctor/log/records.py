@@ -1,0 +1,143 @@
+"""Undoes each tool's envelope, and joins messages of several lines, to give records."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from .scan import Line
+
+MAX_MESSAGE_CHARS = 4000
+
+
+class Level(IntEnum):
+    PLAIN = 0  # no envelope: a wrapper's output, or prose
+    VERBOSE = 1
+    INFO = 2
+    WARNING = 3
+    ERROR = 4
+
+
+@dataclass(slots=True)
+class Record:
+    line: int
+    level: Level
+    text: str
+    from_tensorrt: bool
+    count: int = 1
+    prose: bool = False  # a person's sentence, though it may quote an error
+
+
+_LEVELS = {"V": Level.VERBOSE, "D": Level.VERBOSE, "T": Level.VERBOSE, "I": Level.INFO, "W": Level.WARNING}
+_WORD = r"(?:INTERNAL[ _])?(ERROR|WARN(?:ING)?|INFO|VERBOSE|DEBUG|CRITICAL|FATAL|BUG)"
+# Envelopes that only TensorRT's messages come in. Whatever stands before them is a wrapper's prefix.
+_TENSORRT_ENVELOPE = re.compile(
+    "|".join(
+        [
+            r"\[([VIWEF])\] ?\[TRT\]",  # trtexec
+            r"\[TRT\] ?\[([VIWEF])\]",  # the Python logger
+            r"(?<!LLM\] )\[([VIWEF!C])\](?= |$)",  # trtexec's own lines, Polygraphy
+            rf"\[?\b(?:TensorRT|TRT)\]?:? {_WORD}\]?:?(?= |$)",  # TensorRT 7 and 8.0, custom loggers
+            rf"\[?{_WORD}\]?:?\s{{0,4}}\[?TRT\]?:?(?= )",  # DeepStream, custom loggers
+            rf"\[\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d +{_WORD}\]",  # ONNX Runtime, onnx2trt
+            rf"torch_tensorrt \[TensorRT Conversion Context\] - {_WORD} -",
+            rf"{_WORD}:?\s{{0,8}}(?:torch_tensorrt \[TensorRT[\w ]*\]:(?:\w+\.py:\d+)?|\[Torch-TensorRT[\w -]*\] -)",
+            r"\b([IWE])\d{4} [\d:.]{8,18} +\d+ (?:logging\.cc|helper\.h|tensorrt\w*\.cc):\d+\]",  # Triton, Paddle
+            rf"(?i:\[{_WORD}\]) ?(?:\[[\w.]+:\d+\]:)?(?:NVInfer:|TRTNet:|\[TRT\])",
+        ]
+    )
+)
+_OTHER_ENVELOPE = re.compile(
+    rf"(?:\[[^\]]{{1,40}}\] ?|[\d:.,/ T-]{{8,40}}(?:\| |- [\w.]+ - |- )?|\d+ +0x\w+ )*"
+    rf"(?:\[ *(?i:{_WORD}) *\]:?|{_WORD}\b *[:|-]?|(error|warning|info):|\[([VIWE])[\]:]|([IWE])\d{{4}} \d\d:)"
+)
+_BARE_TAG = re.compile(r"\[(?:TRT|TensorRT)\] +")
+# Wording that marks a TensorRT error even with its envelope gone.
+_BARE_ERROR = re.compile(
+    r"Error Code:? \d+:|Error\[\d+\]:|In node -?\d+ |^\s*\[\d\d?\] \S|Assertion failed|Invalid Node - |While parsing node"
+    r"|In function \w+:|CHECK\(.{0,300}\) failed|MyelinCheckException|^\s*Internal Error\b| && \"|\) - \w+ Error in \w"
+    r"|^\d\d?: (?:\[\w+\.(?:cpp|h)|Could not)"
+)
+_FOREIGN_ERROR = re.compile(
+    r"^\s*(?:[\w.]{0,80}(?:Error|Exception)\b(?::|$)|Python exception:|EP Error|terminate called|what\(\):)"
+    r"|: (?:fatal )?error: |: Assertion .{1,400} failed|\[ONNXRuntimeError\]|!!! Exception|: undefined reference"
+)
+_PROSE = re.compile(
+    r"(?:^|[ (])(?:I(?:'m|'ve|'d)?|[Mm]y|[Ww]e|[Yy]ou|[Oo]ur|[Aa]nyone|[Tt]hanks?|[Mm]aybe|[Hh]ello|[Hh]i|[Ii]t's|same (?:issue|error))[ ,!]"
+    r"|^(?:[Ii]s|[Dd]oes|[Cc]ould|[Cc]an|[Hh]ow|[Ww]hy|[Ww]hat) (?!not).*\?$|^#{1,4} |^@\w"
+)
+_STARTS_SOMETHING = re.compile(
+    r"\s*(?:Traceback|Segmentation fault|Aborted|Killed|Fatal Python|&&&&|File \"|In node -?\d+ |\S+@\S+[:$#]|\$ |#+ )"
+)
+_CONTINUES = re.compile(
+    r"\s*(?:\)|\[\d\d?\] |(?:input|output|name|op_type|domain|Node name): |attribute ?\{|Error (?:during|is:|message)"
+    r"|Try (?:de|in)creasing|Skipping this|\(|\{Foreign)"
+)
+_UNFINISHED = re.compile(r"(?::|,|\b(?:exception|node|of|to|for|the|with|is|and|be|due|any|on|in)|\+|Error)$")
+_PARSER_REASON = re.compile(r"In function \w+:$|Invalid Node - \S*$")
+
+
+def read_records(lines: Iterable[Line]) -> list[Record]:
+    records: list[Record] = []
+    previous = Line(-1, "")
+    open_record: Record | None = None
+    for line in lines:
+        text = line.text.strip()
+        if not text:
+            open_record = None
+            continue
+        record = _enveloped(line)
+        adjacent = line.number - previous.number <= 1 or len(previous.text) > 300  # an unwrapped line spans several
+        if open_record and adjacent and not record and _continues(open_record, previous.text.strip(), line.text):
+            if len(open_record.text) < MAX_MESSAGE_CHARS:
+                open_record.text += " " + text
+        else:
+            record = record or _bare(line.number, text, line.count)
+            records.append(record)
+            open_record = record if record.level >= Level.WARNING or _is_node_dump(record.text) else None
+        previous = line
+    return records
+
+
+def _enveloped(line: Line) -> Record | None:
+    found = _TENSORRT_ENVELOPE.search(line.text, 0, 400)
+    own = found is not None
+    if not found:
+        found = _OTHER_ENVELOPE.match(line.text.lstrip(), 0, 200)
+    if not found:
+        return None
+    letter = next(filter(None, found.groups()))[0].upper()
+    level = Level.ERROR if "INTERNAL" in found[0] else _LEVELS.get(letter, Level.ERROR)
+    text = (line.text if own else line.text.lstrip())[found.end() :].strip()
+    return Record(line.number, level, text, own or bool(_BARE_ERROR.search(text, 0, 600)), line.count)
+
+
+def _bare(number: int, text: str, count: int) -> Record:
+    tag = _BARE_TAG.match(text)
+    text = text[tag.end() :] if tag else text
+    if not tag and _PROSE.search(text, 0, 80):
+        return Record(number, Level.PLAIN, text, False, count, prose=True)
+    if _BARE_ERROR.search(text, 0, 600):
+        return Record(number, Level.ERROR, text, True, count)
+    return Record(number, Level.ERROR if _FOREIGN_ERROR.search(text, 0, 1000) else Level.PLAIN, text, bool(tag), count)
+
+
+def _is_node_dump(text: str) -> bool:
+    return text.startswith(('input: "', 'output: "'))
+
+
+def _continues(record: Record, previous: str, text: str) -> bool:
+    if _STARTS_SOMETHING.match(text) or (_PROSE.search(text, 0, 30) and previous.endswith((".", ")"))):
+        return False
+    if _CONTINUES.match(text) or _PARSER_REASON.search(previous[-300:]) or previous == "what():":
+        return True
+    if _FOREIGN_ERROR.search(text, 0, 1000) and not record.text.endswith(("exception", ":")):
+        return False
+    unbalanced = any(record.text.count(left) > record.text.count(right) for left, right in ("()", "{}"))
+    return (
+        unbalanced
+        or 'put: "' in record.text[:200]
+        or "Error during shape inference" in record.text[:200] and "Error is: " not in record.text
+        or bool(_UNFINISHED.search(previous[-20:]))
+        or (record.from_tensorrt and text[:1].islower() and not previous.endswith((".", ")", "!", '"')))
+    )

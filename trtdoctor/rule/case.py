@@ -1,0 +1,129 @@
+"""What a rule is given: one build's events and facts, and the model if there is one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from ..log import BuildLog
+from ..log import events as ev
+from ..log.records import Level
+from ..settings import BuildSettings, Version
+from ..settings.catalog import has_flag
+from .failures import fatal_events, live_events
+from .model_view import ModelView, NodeInfo
+
+E = TypeVar("E", bound=ev.Event)
+Found = Iterator[tuple[ev.Event, re.Match[str]]]
+
+MAX_FAILURES = 500  # read by the rules; a cause is among the first or the last
+
+
+@dataclass
+class Case:
+    log: BuildLog
+    model: ModelView | None = None
+
+    @property
+    def version(self) -> Version | None:
+        return self.log.facts.version
+
+    @property
+    def settings(self) -> BuildSettings:
+        return self.log.facts.settings
+
+    @property
+    def gpu_memory(self) -> int | None:
+        return self.log.facts.environment.gpu_memory
+
+    @property
+    def is_rtx(self) -> bool:
+        return bool(self.version and self.version.rtx)
+
+    @property
+    def workspace_is_default(self) -> bool:
+        """Whether the workspace is known to be all of the GPU already, so that raising it can't help."""
+        return self.log.facts.settings_known and self.settings.workspace is None and not self.before((8, 4))
+
+    def has_flag(self, flag: str) -> bool:
+        return has_flag(flag, self.version)
+
+    def before(self, release: tuple[int, int]) -> bool:
+        """Whether the version is known, and older than this classic release."""
+        return self.version is not None and self.version.release < release
+
+    @cached_property
+    def events(self) -> list[ev.Event]:
+        """The events since the last sign that all was well."""
+        return live_events(self.log.events)
+
+    @cached_property
+    def failures(self) -> list[ev.Event]:
+        """The errors that the build did not survive, in order."""
+        fatal = fatal_events(self.events)
+        return fatal if len(fatal) <= MAX_FAILURES else fatal[: MAX_FAILURES - 100] + fatal[-100:]
+
+    @cached_property
+    def _statements(self) -> list[ev.Event]:
+        plain = [event for event in self.events if event.level == Level.PLAIN]
+        return self.failures + plain[:MAX_FAILURES] + plain[MAX_FAILURES:][-100:]
+
+    def failures_of(self, kind: type[E]) -> list[E]:
+        return [event for event in self.failures if isinstance(event, kind)]
+
+    def saying(self, pattern: str) -> Found:
+        """Failures, and lines with no envelope, that hold a phrase which only this failure prints."""
+        return _search(pattern, self._statements)
+
+    def hinting(self, pattern: str) -> Found:
+        """TensorRT's own failures that hold a keyword, in any case."""
+        own = [e for e in self.failures if e.from_tensorrt and not isinstance(e, ev.FollowOn | ev.NoImplementation)]
+        return _search(f"(?i){pattern}", own)
+
+    def logged(self, pattern: str, before: ev.Event | None = None) -> Found:
+        """Events of any level whose full text matches."""
+        for event in self.events:
+            if (not before or event.position < before.position) and (found := re.search(pattern, event.text)):
+                yield event, found
+
+    def leading_to(self, failure: ev.Event) -> list[ev.Event]:
+        """What was logged about the layer that `failure` names, or since the last sign of progress."""
+        earlier = [event for event in self.events if event.position < failure.position]
+        for index in reversed(range(len(earlier))):
+            event = earlier[index]
+            if isinstance(event, ev.Progress) and event.node and failure.node not in (None, event.node):
+                return earlier[index + 1 :]
+        return earlier
+
+    def node_of(self, event: ev.Event) -> NodeInfo | None:
+        """The one ONNX node that an event is about, with a model at hand."""
+        if not self.model:
+            return None
+        names = self.model.resolve(event.node)[0] if event.node else []
+        if not names and isinstance(event, ev.ParserError):
+            names = list(filter(None, [self.model.node_at(event.index, event.op, event.output)]))
+        return self.model.node(names[0]) if len(names) == 1 else None
+
+    def op_of(self, event: ev.Event) -> str | None:
+        """The op type that an event is about, from the log or else from the model."""
+        report = self.parser_report(event)
+        node = None if event.op or (report and report.op) else self.node_of(event)
+        return event.op or (report and report.op) or (node.op if node else None)
+
+    def parser_report(self, event: ev.Event) -> ev.ParserError | None:
+        """The parser error that an error from the builder's API led to, unless that blames another node."""
+        later = (e for e in self.failures if isinstance(e, ev.ParserError) and e.position > event.position)
+        report = None if isinstance(event, ev.ParserError) else next(later, None)
+        if report and event.node and not (report.node and report.node in event.node):
+            own_name = not re.match(r"\(Unnamed Layer|ONNXTRT_", event.node) and "network input" not in event.reason
+            return None if own_name else report
+        return report
+
+
+def _search(pattern: str, events: list[ev.Event]) -> Found:
+    if events:
+        compiled = re.compile(pattern)
+        for event in events:
+            if found := compiled.search(event.reason):
+                yield event, found
