@@ -5,7 +5,9 @@ import re
 from trtdoctor.rule import Case, events
 from trtdoctor.text import shorten
 
-_CONDITION_THEN_TEXT = re.compile(r'&& "(.+?)"?$|^\S.{0,300}?(?<![:\s]): (?=[A-Z`][\w`-]* |\d-bit|\w+ must |failed to )(.+)$')
+_CONDITION_THEN_TEXT = re.compile(
+    r'&& "(.+?)"?$|^\S.{0,300}?(?<![:\s]): (?=[A-Z`][\w`-]* |\d-bit|\w+ must |failed to )(.+)$'
+)
 
 
 def gist(event: events.Event) -> str:

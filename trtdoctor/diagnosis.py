@@ -80,6 +80,7 @@ class Run:
 class Environment:
     """Where the build ran. None means not known."""
 
+    surveyed: bool = False  # read from this machine, rather than from a log
     builder: str | None = None
     tensorrt: str | None = None
     tool: str | None = None

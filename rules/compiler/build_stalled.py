@@ -21,9 +21,9 @@ from .. import common
 
 
 def detect(case: Case) -> Iterator[Match]:
-    if case.failures or not case.events or case.log.phase == "finished":
+    if case.failures or not case.events:
         return
-    phase = f" while {case.log.phase}" if case.log.phase else ""
+    phase = f" while {case.log.phase}" if case.log.phase not in (None, "setup") else ""
     stops = [event for event in case.events if isinstance(event, events.Stopped)]
     if stops:
         state = "slow: the CPU or GPU was busy" if stops[-1].activity == "busy" else "stuck: CPU and GPU were both idle"
@@ -32,7 +32,11 @@ def detect(case: Case) -> Iterator[Match]:
     last = next((e for e in reversed(case.events) if e.from_tensorrt or isinstance(e, events.Progress)), None)
     # A paste that ends on a warning is more often a question about that warning than a stall.
     started = any(case.logged(r"&&&& RUNNING")) or case.log.ends_in_chatter
-    if last and case.log.phase and (started or (isinstance(last, events.Progress) and last.phase != "parsing")):
+    if (
+        last
+        and case.log.phase not in (None, "finished")
+        and (started or (isinstance(last, events.Progress) and last.phase not in ("setup", "parsing")))
+    ):
         details = ["a slow build looks the same as a stuck one in a log, and builds can take hours"]
         yield Match(last, Strength.LIKELY, f"the log stops{phase}, with no error", details=details)
 

@@ -24,7 +24,7 @@ def detect(case: Case) -> Iterator[Match]:
     for crash in case.failures_of(events.Crash):
         # Programs abort or crash on the null engine that a failed build hands them.
         after_error = any(e.position < crash.position and e.from_tensorrt for e in case.failures)
-        phase = f" while {case.log.phase}" if case.log.phase not in (None, "finished") else ""
+        phase = f" while {case.log.phase}" if case.log.phase not in (None, "setup", "finished") else ""
         strength = Strength.FALLBACK if after_error or crash.signal == "SIGABRT" else Strength.WEAK
         yield Match(crash, strength, f"the builder crashed with {crash.signal}{phase}")
     for event, found in case.saying(STICKY_CUDA_ERROR):

@@ -24,7 +24,9 @@ def detect(case: Case) -> Iterator[Match]:
         yield Match(event, Strength.FALLBACK, "the build failed, but this log shows only the errors that followed")
     for report in case.failures_of(events.ParserError):
         if not report.reason:
-            yield Match(report, Strength.FALLBACK, "parsing failed, but the log ends before the parser gives its reason")
+            yield Match(
+                report, Strength.FALLBACK, "parsing failed, but the log ends before the parser gives its reason"
+            )
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
@@ -39,7 +41,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
         "Triton": "add --log-verbose=1",
         "trtexec": "add --verbose",
     }.get(case.log.facts.environment.tool or "", "use trt.Logger(trt.Logger.VERBOSE)")
-    yield Advice(f"get the real error: {how}, and keep all output from the start", "trtdoctor watch -- YOUR BUILD COMMAND")
+    yield Advice(
+        f"get the real error: {how}, and keep all output from the start", "trtdoctor watch -- YOUR BUILD COMMAND"
+    )
     yield from common.reduce_and_report(case)
 
 

@@ -58,7 +58,10 @@ def _match(case: Case, event: events.Event, strength: Strength) -> Match:
     check = re.search(r"(\w+\.[ch]pp):\d+: D?CHECK\((.*?)\) failed\.? *(?:msg: )?(.*)", event.text)
     why = re.sub(r"^(?:\[[^\]]*\] *)+", "", gist(event))
     if check:
-        why = re.split(r"\.\s|; \[|\s*In \w+ at ", check[3])[0].strip(" .") or f"its check `{check[2]}` in {check[1]} failed"
+        why = (
+            re.split(r"\.\s|; \[|\s*In \w+ at ", check[3])[0].strip(" .")
+            or f"its check `{check[2]}` in {check[1]} failed"
+        )
     later = [e for e in case.failures_of(events.ForeignNodeFailure) if e.position > event.position]
     return Match(event, strength, f"Myelin can't compile part of the model: {shorten(why, 200)}", later[:1])
 
@@ -82,7 +85,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     if deconvolution or attention:
         return
     if case.before((8, 6)):
-        reason = 'NVIDIA fixed "no tactics to implement operation" with dynamic shapes in 8.6' if "Autotuner" in text else ""
+        reason = (
+            'NVIDIA fixed "no tactics to implement operation" with dynamic shapes in 8.6' if "Autotuner" in text else ""
+        )
         yield Advice(f"upgrade to TensorRT 8.6, or better 10: {reason or 'Myelin has had many fixes since'}")
     yield from common.fold_constants(case) if case.model else ()
     yield Rewrite("unroll-loops")

@@ -26,10 +26,16 @@ def detect(case: Case) -> Iterator[Match]:
         if not isinstance(event, events.ForeignNodeFailure):
             skipped = [e for e in case.leading_to(event) if isinstance(e, events.SkippedTactic)][-3:]
             details = [f"its last tactic was skipped: {gist(skipped[-1])}"] if skipped else []
-            yield Match(event, Strength.LIKELY, "no kernel implements this layer as it is set up", [*skipped], [], details)
+            yield Match(
+                event, Strength.LIKELY, "no kernel implements this layer as it is set up", [*skipped], [], details
+            )
     for other, _ in case.saying(r"has no runners|No implementation (?:of layer .{0,300})?obeys|[Nn]o valid tactics"):
-        yield Match(other, Strength.CERTAIN, f"no kernel implements this {case.op_of(other) or 'layer'} as it is set up")
-    for other, _ in case.saying(r"could not find any supported formats|No supported formats for|doesn't support format"):
+        yield Match(
+            other, Strength.CERTAIN, f"no kernel implements this {case.op_of(other) or 'layer'} as it is set up"
+        )
+    for other, _ in case.saying(
+        r"could not find any supported formats|No supported formats for|doesn't support format"
+    ):
         yield Match(other, Strength.CERTAIN, "the layer supports none of the types and formats on offer")
 
 

@@ -18,14 +18,17 @@ from ..wording import about
 
 
 def detect(case: Case) -> Iterator[Match]:
-    known_vague = any(isinstance(event, events.FollowOn) for event in case.failures)
+    failed_already = False
     for event in case.failures:
+        failed_already |= isinstance(event, events.FollowOn)
         if isinstance(event, events.FollowOn | events.Crash) or not re.search("[A-Za-z]{3}", event.reason):
             continue
         # Another program's error counts only where it ended a build that was under way.
         exception = re.match(r"[\w.]*(?:Error|Exception): ", event.text) and case.log.phase not in (None, "finished")
-        if event.from_tensorrt or (exception and not known_vague):
-            yield Match(event, Strength.FALLBACK, f"the build failed with an error that no rule knows: {about(case, event)}")
+        if event.from_tensorrt or (exception and not failed_already):
+            yield Match(
+                event, Strength.FALLBACK, f"the build failed with an error that no rule knows: {about(case, event)}"
+            )
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:

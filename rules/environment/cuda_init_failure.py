@@ -24,7 +24,10 @@ _REASONS = {
         "update the driver, or install TensorRT for the CUDA version that nvidia-smi shows, such as tensorrt-cu12",
     ),
     100: ("no GPU is visible", "check CUDA_VISIBLE_DEVICES, and start a container with --gpus all"),
-    222: ("the code is from a newer CUDA toolkit than the driver", "update the driver, or rebuild with an older toolkit"),
+    222: (
+        "the code is from a newer CUDA toolkit than the driver",
+        "update the driver, or rebuild with an older toolkit",
+    ),
     803: ("the display driver and its CUDA library differ", "reboot, or reinstall the driver"),
     804: ("this GPU can't use the forward-compatibility libraries", "remove cuda-compat from the library path"),
     999: ("the driver gave an unknown error", "reboot, or reload the nvidia_uvm module"),
@@ -36,7 +39,11 @@ _WORDS = {
     "unsupported display driver": 803,
     "forward compatibility was attempted": 804,
 }
-_FAILED = r"(?i:CUDA initialization failure with error):? (\d{1,4})|" + "|".join(_WORDS) + "|cuInit failed|Found no NVIDIA driver"
+_FAILED = (
+    r"(?i:CUDA initialization failure with error):? (\d{1,4})|"
+    + "|".join(_WORDS)
+    + "|cuInit failed|Found no NVIDIA driver"
+)
 
 
 def detect(case: Case) -> Iterator[Match]:
@@ -48,7 +55,9 @@ def detect(case: Case) -> Iterator[Match]:
         if case.failures or "nitialization" in found[0]:
             code = int(found[1]) if found[1] else _WORDS.get(found[0], 100)
             reason = f": {_REASONS[code][0]}" if code in _REASONS else ""
-            yield Match(event, Strength.DECISIVE, f"CUDA can't start (error {code}){reason}", figures={"cuda_error": code})
+            yield Match(
+                event, Strength.DECISIVE, f"CUDA can't start (error {code}){reason}", figures={"cuda_error": code}
+            )
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:

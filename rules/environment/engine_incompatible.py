@@ -27,7 +27,11 @@ def detect(case: Case) -> Iterator[Match]:
     for event, _ in case.saying(_FOREIGN):
         what = "timing cache" if any(case.logged(r"timing cache will not be used|Timing cache header")) else "engine"
         device = re.search(r"expecting compute (\d+\.\d) got compute (\d+\.\d)", event.reason)
-        origin = f"for compute capability {device[2]}, and this GPU has {device[1]}" if device else "by another TensorRT version"
+        origin = (
+            f"for compute capability {device[2]}, and this GPU has {device[1]}"
+            if device
+            else "by another TensorRT version"
+        )
         yield Match(event, Strength.DECISIVE, f"the {what} was made {origin}" + ("" if device else ", or is damaged"))
 
 

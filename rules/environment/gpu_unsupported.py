@@ -21,7 +21,9 @@ _NEEDS = {"FP8": "an Ada or later GPU (SM 8.9)", "FP4": "a Blackwell GPU", "BF16
 
 
 def detect(case: Case) -> Iterator[Match]:
-    for event, found in case.saying(r"Unsupported SM: (?:0x)?(\w{1,2})0(\d)\b|Target GPU SM (\d{2,3}) is not supported"):
+    for event, found in case.saying(
+        r"Unsupported SM: (?:0x)?(\w{1,2})0(\d)\b|Target GPU SM (\d{2,3}) is not supported"
+    ):
         sm = int(found[3]) if found[3] else int(found[1], 16) * 10 + int(found[2])
         message = f"{case.version or 'this TensorRT'} doesn't support this GPU (SM {sm / 10})"
         yield Match(event, Strength.DECISIVE, message, figures={"sm": sm})
@@ -35,7 +37,12 @@ def detect(case: Case) -> Iterator[Match]:
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     if sm := match.figures.get("sm"):
-        releases = ((60, "8.5 or earlier"), (70, "8.6"), (75, "10.4 or earlier"), (100, "8.5 or later, best a current one"))
+        releases = (
+            (60, "8.5 or earlier"),
+            (70, "8.6"),
+            (75, "10.4 or earlier"),
+            (100, "8.5 or later, best a current one"),
+        )
         yield Advice(f"use TensorRT {next((name for limit, name in releases if sm < limit), '10.8 or later')}")
     elif precision := next((name for name in _NEEDS if name in match.event.reason), None):
         yield Advice(f"{precision} needs {_NEEDS[precision]}; on this one, use an INT8 or FP16 model")

@@ -32,7 +32,9 @@ def detect(case: Case) -> Iterator[Match]:
         yield Match(event, Strength.CERTAIN, f"a library doesn't match the one that was built against: {gist(event)}")
     for event in case.failures_of(events.BuilderError):
         if re.match(r"(?i)cu(?:dnn|blas)", event.kind) and "ALLOC" not in event.text:
-            yield Match(event, Strength.LIKELY, f"{event.kind.split()[0]} failed, most often for a wrong version: {gist(event)}")
+            yield Match(
+                event, Strength.LIKELY, f"{event.kind.split()[0]} failed, most often for a wrong version: {gist(event)}"
+            )
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
@@ -40,7 +42,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     if "setupHeuristic" in match.event.text:
         yield Advice("on CUDA 10.2, install its cuBLAS patches")
         if case.before((8, 6)) or not case.version:
-            yield Retry("turn off the cuBLASLt tactics (before 8.6)", case.settings.with_tactic_sources(CUBLAS_LT=False))
+            yield Retry(
+                "turn off the cuBLASLt tactics (before 8.6)", case.settings.with_tactic_sources(CUBLAS_LT=False)
+            )
     yield Advice("build in a process that doesn't import PyTorch first, since it loads its own copies")
     yield Advice("see which versions are found, and which clash", "trtdoctor env")
 

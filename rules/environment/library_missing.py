@@ -48,7 +48,13 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     elif "providers_tensorrt" in name:
         yield Advice(f"install the TensorRT major version that this ONNX Runtime was built for, and put it on {path}")
     else:
-        owners = {"cudnn": "cuDNN", "zlib": "zlib", "libcuda.": "the NVIDIA driver", "nvinfer": "TensorRT", "nvonnx": "TensorRT"}
+        owners = {
+            "cudnn": "cuDNN",
+            "zlib": "zlib",
+            "libcuda.": "the NVIDIA driver",
+            "nvinfer": "TensorRT",
+            "nvonnx": "TensorRT",
+        }
         owner = next((owner for word, owner in owners.items() if word in name), "CUDA" if "cu" in name else None)
         what = f"{owner} {major[1]}" if owner in ("cuDNN", "TensorRT") and major else owner or "it"
         yield Advice(f"install {what}, and put the folder that holds {name} on {path}")

@@ -64,7 +64,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
         if not case.gpu_memory:
             yield Search("workspace", f"build for a GPU with more than {size(match.figures['needed_bytes'])}")
     elif match.figures.get("least_bytes", match.figures["needed_bytes"]) <= CLOSABLE_GAP * device:
-        cap = case.settings.with_workspace(min(int(device) // 4, (case.settings.workspace or int(device)) // 2) >> 20 << 20)
+        cap = case.settings.with_workspace(
+            min(int(device) // 4, (case.settings.workspace or int(device)) // 2) >> 20 << 20
+        )
         yield Search("pool-cap", "cap the workspace, so that the builder picks leaner tactics", cap)
         if not case.before((8, 4)) and case.settings.tactic_sources.get("EDGE_MASK_CONVOLUTIONS", True):
             lean = case.settings.with_tactic_sources(EDGE_MASK_CONVOLUTIONS=False)

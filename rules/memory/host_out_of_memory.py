@@ -33,7 +33,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
         yield Advice("confirm that the kernel killed it for memory", "dmesg | grep -i 'out of memory'")
     yield Advice("build in a process of its own, without the source model loaded")
     if not case.is_rtx and (case.settings.workspace or 2 * GIB) > GIB:
-        yield Retry("on a Jetson, where the GPU shares host memory, cap the workspace", case.settings.with_workspace(GIB))
+        yield Retry(
+            "on a Jetson, where the GPU shares host memory, cap the workspace", case.settings.with_workspace(GIB)
+        )
 
 
 RULE = Rule("host-out-of-memory", __doc__, detect, remedies, Fault.ENVIRONMENT)

@@ -67,7 +67,9 @@ def _scaled_down(settings: BuildSettings, excess: float) -> BuildSettings:
     def scaled(shapes: ShapeRange) -> ShapeRange:
         free = sum(low < high for low, high in zip(shapes.min, shapes.max))
         factor = max(excess, 2) ** (-1 / max(free, 1))
-        limits = (max(low, int(high * factor) // 8 * 8 or int(high * factor)) for low, high in zip(shapes.min, shapes.max))
+        limits = (
+            max(low, int(high * factor) // 8 * 8 or int(high * factor)) for low, high in zip(shapes.min, shapes.max)
+        )
         largest = tuple(limits)
         return ShapeRange(shapes.min, tuple(map(min, shapes.opt, largest)), largest)
 

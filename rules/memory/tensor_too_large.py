@@ -22,7 +22,9 @@ from . import sizing
 
 
 def detect(case: Case) -> Iterator[Match]:
-    pattern = r"[Vv]olume (?:of \S+ )?exceeds|exceeds (?:the )?max(?:imum)? (?:tensor )?volume|[Tt]ensor .{0,40}is too large"
+    pattern = (
+        r"[Vv]olume (?:of \S+ )?exceeds|exceeds (?:the )?max(?:imum)? (?:tensor )?volume|[Tt]ensor .{0,40}is too large"
+    )
     for event, _ in case.saying(pattern + r"|volume.{0,40}(?:MAX_TENSOR_SIZE|kMAX_TENSOR|INT_MAX|int32_t>::max)"):
         shape = re.search(r"dimensions are (\[[^\]]*\](?: where \w+=\([^)]*\))?)", event.reason)
         power = "2^40" if "1099511627776" in event.reason else "2^31"

@@ -23,7 +23,9 @@ from trtdoctor.text import MIB, GIB, size
 from . import sizing
 
 _STARVED = r"insufficient workspace|within workspace limit|[Tt]ry increasing the workspace size|workspace is too small"
-_HINTS = r"Some tactics do not have sufficient workspace|Try increasing the workspace|insuff?icient (?:memory|workspace)"
+_HINTS = (
+    r"Some tactics do not have sufficient workspace|Try increasing the workspace|insuff?icient (?:memory|workspace)"
+)
 
 
 def detect(case: Case) -> Iterator[Match]:

@@ -25,7 +25,9 @@ _FILE = (
     r"|No such file or directory: .{0,300}\.onnx|(?:ONNX|[Mm]odel) file .{0,300}(?:not found|does not exist)|Model missing or format"
     r"|UffParser: (?:Could not|Unsupported number|Invalid UFF)"
 )
-_WEIGHTS = r"Failed to open file|external (?:weights|file|data)|Failed to import initiali?zer|Size mismatch when importing"
+_WEIGHTS = (
+    r"Failed to open file|external (?:weights|file|data)|Failed to import initiali?zer|Size mismatch when importing"
+)
 _GRAPH = (
     r"[Ff]ailed to sort (?:the )?model topologically|Output name is not unique|Graph contains a cycle|was not registered"
     r"|[Dd]uplicate (?:tensor|initializer|weight|layer|node) name|Input node not found in graph|Repeated (?:layer|tensor) name"
@@ -44,7 +46,9 @@ def detect(case: Case) -> Iterator[Match]:
         yield Match(event, Strength.CERTAIN, f"the graph is invalid: {gist(event)}", details=defects)
     for empty, _ in case.logged(r"ONNX IR version: +0\.0\.0"):
         for failure in [event for event in case.failures if event.position > empty.position][:1]:
-            yield Match(failure, Strength.DECISIVE, "the parser read an empty model: the file is missing or empty", [empty])
+            yield Match(
+                failure, Strength.DECISIVE, "the parser read an empty model: the file is missing or empty", [empty]
+            )
     for failure in case.failures[:1]:
         if defects:
             yield Match(failure, Strength.LIKELY, f"the graph is invalid: {defects[0]}", details=defects[1:])

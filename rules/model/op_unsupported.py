@@ -20,7 +20,9 @@ from trtdoctor.rule import Advice, Case, Match, Remedy, Rewrite, Rule, Strength,
 from .. import common
 from ..wording import about
 
-_KNOWN = r"K exceeds the maximum value|Antialiasing is not supported|Attribute \w+ is not supported|only supports constant 0"
+_KNOWN = (
+    r"K exceeds the maximum value|Antialiasing is not supported|Attribute \w+ is not supported|only supports constant 0"
+)
 _HINTS = (
     r"not (?:currently |yet )?support|doesn't support|unsupported|only (?:\S+ ){0,8}(?:supports?|supported|allow)|supports only"
     r"|exceeds? the maximum|cannot be used together|must be one of|can only be|is supported (?:with|for|only)|deprecated in"

@@ -28,7 +28,9 @@ _MISSING = (
 def detect(case: Case) -> Iterator[Match]:
     for event, _ in case.saying(_MISSING):
         names = [info.name for info in _lacking(case)] or list(filter(None, [event.node]))
-        message = f"no shapes are given for {listing(names)}" if names else "dynamic inputs have no optimization profile"
+        message = (
+            f"no shapes are given for {listing(names)}" if names else "dynamic inputs have no optimization profile"
+        )
         details = [
             f"{info.name} is a shape tensor: give its values, not its dimensions"
             if info.is_shape
@@ -56,7 +58,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
         yield Advice("add these flags, with your own sizes in place of the words in capitals", shell_line(flags))
         yield Rewrite("fold-constants")
     elif case.log.facts.environment.tool == "ONNX Runtime":
-        yield Advice("list every dynamic input in trt_profile_min_shapes, trt_profile_opt_shapes and trt_profile_max_shapes")
+        yield Advice(
+            "list every dynamic input in trt_profile_min_shapes, trt_profile_opt_shapes and trt_profile_max_shapes"
+        )
     elif case.log.facts.environment.tool == "Python":
         yield Advice(
             "add a profile with shapes for every dynamic input",
@@ -64,7 +68,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
             "profile.set_shape(NAME, MIN_SHAPE, OPT_SHAPE, MAX_SHAPE)\nconfig.add_optimization_profile(profile)",
         )
     else:
-        yield Advice("give shapes for every dynamic input", "--minShapes=NAME:MIN --optShapes=NAME:OPT --maxShapes=NAME:MAX")
+        yield Advice(
+            "give shapes for every dynamic input", "--minShapes=NAME:MIN --optShapes=NAME:OPT --maxShapes=NAME:MAX"
+        )
 
 
 def _blank(info: InputInfo, word: str) -> str:

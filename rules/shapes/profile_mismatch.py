@@ -57,10 +57,14 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     elif case.model:
         profiles = [_fitted(dict(profile), case.model.inputs()) for profile in settings.profiles]
         yield Retry("fit the profile to the model's inputs", settings.with_profiles(profiles))
-    elif found := re.search(r"(?:tensor (\S+) .*axis|number) (\d+).*(?:tensor has |min=opt=max=)(\d+)", match.event.reason):
+    elif found := re.search(
+        r"(?:tensor (\S+) .*axis|number) (\d+).*(?:tensor has |min=opt=max=)(\d+)", match.event.reason
+    ):
         name, axis, fixed = found[1] or match.event.node, int(found[2]), int(found[3])
         if settings.profiles and all(name in profile for profile in settings.profiles):
-            profiles = [{k: _pinned(s, {axis: fixed}) if k == name else s for k, s in p.items()} for p in settings.profiles]
+            profiles = [
+                {k: _pinned(s, {axis: fixed}) if k == name else s for k, s in p.items()} for p in settings.profiles
+            ]
             yield Retry(f"set dimension {axis} of {name} to {fixed}", settings.with_profiles(profiles))
         else:
             yield Advice(f"set dimension {axis} to {fixed} in the min, opt and max shapes")

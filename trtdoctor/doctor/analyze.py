@@ -35,9 +35,11 @@ def analyze_chunks(
         return diagnosis_of(verdict, runs)
 
     from ..graph.model import Model
+    from ..graph.subject import Subject, expand_wildcards
     from ..graph.view import View
 
-    view = View(Model.load(model), verdict.case.settings, verdict.case.gpu_memory)
+    loaded = Model.load(model)
+    view = View(Subject(loaded, expand_wildcards(verdict.case.settings, loaded)))
     diagnosis = diagnosis_of(judge(Case(verdict.case.log, view)), runs)
     diagnosis.model, diagnosis.node_count = os.path.abspath(model), len(view.model.nodes)
     if diagnosis.causes and "needed_bytes" in diagnosis.causes[0].figures:

@@ -12,7 +12,9 @@ from .records import MAX_MESSAGE_CHARS, Level, Record
 _CRASH = re.compile(
     phrases.CRASH_LEAD + "(?:" + "|".join(f"(?P<{name}>{words})" for name, words in phrases.CRASHES.items()) + ")"
 )
-_CRASH_IN_PROSE = re.compile(r"^(?:Segmentation fault|Killed|Aborted) (?:when|while|during|after|on|in|with|by|is|happens)")
+_CRASH_IN_PROSE = re.compile(
+    r"^(?:Segmentation fault|Killed|Aborted) (?:when|while|during|after|on|in|with|by|is|happens)"
+)
 _LEAD = re.compile(r"(?:Error\[\d+\]: |\d\d?: |[\w/.-]+\.(?:cpp|hpp|h):\d+: |ERROR: |\[[\w.]+\.(?:cpp|h)::[^\]]*\] )+")
 _LOCATION = re.compile(r" ?In \S+ at \S+\.(?:cpp|h|hpp):\d+")
 _SOURCE = re.compile(r"\[(\w+\.(?:cpp|h)::[^\]]{0,200})\]| In (\S+ at \S+\.(?:cpp|h))|(\S+\.(?:cpp|h)) \(\d+\) - ")
@@ -25,7 +27,9 @@ _SUBJECTS = [
     re.compile(pattern)
     for pattern in (
         r"\bI\w+Layer (\S+|" + _UNNAMED + "): ",
-        r"(?:^|shape constraints: |failed\. |Internal error: )(" + _UNNAMED + r"|\{ForeignNode\[.+?\]\}|[^\s(]\S*): (?!\S+:\d+: )",
+        r"(?:^|shape constraints: |failed\. |Internal error: )("
+        + _UNNAMED
+        + r"|\{ForeignNode\[.+?\]\}|[^\s(]\S*): (?!\S+:\d+: )",
         r"(\S+) has no runners",
         r"(?:extent of|computed for|shapes? (?:of|for)) node (" + _UNNAMED + r"|\S+?)\.?(?: |$)",
         r"during getBestTactic: (.+)$",
@@ -110,7 +114,7 @@ def _crash(base: dict[str, Any]) -> ev.Event | None:
 def _progress(base: dict[str, Any]) -> ev.Event | None:
     for phase, pattern in phrases.PROGRESS:
         if found := pattern.search(base["text"]):
-            return ev.Progress(**base, phase=phase, node=found.groupdict().get("node"))
+            return ev.Progress(**base, phase=phase, node=found.groupdict().get("node"), op=found.groupdict().get("op"))
     return None
 
 
@@ -131,7 +135,9 @@ def _parser_error(base: dict[str, Any]) -> ev.Event | None:
         event.index = fields["index"] if fields["index"] >= 0 else None
         return _explain(event, fields.get("function", ""), fields.get("detail", ""))
     if fields := parse("While parsing node number", text):
-        return ev.ParserError(**base | {"reason": ""}, index=fields["index"], op=fields["op"], output=fields.get("output"))
+        return ev.ParserError(
+            **base | {"reason": ""}, index=fields["index"], op=fields["op"], output=fields.get("output")
+        )
     if "--- Begin node ---" in text or "--- End node ---" in text:
         event = ev.ParserError(**base | {"reason": ""})
         _extend(event, Record(base["line"], base["level"], text, True))
@@ -161,7 +167,9 @@ def _extend(block: ev.ParserError, record: Record) -> bool:
 
 def _explain(event: ev.ParserError, function: str, detail: str) -> ev.ParserError:
     event.source = function
-    if not event.op and (importer := re.fullmatch(r"(?:import|check)(?!Fallback|Input|Local|Model)([A-Z]\w+)", function)):
+    if not event.op and (
+        importer := re.fullmatch(r"(?:import|check)(?!Fallback|Input|Local|Model)([A-Z]\w+)", function)
+    ):
         event.op = importer[1]
     if found := re.match(r"Invalid Node - ?(\S*) ?(.*)", detail):
         event.node, detail = event.node or found[1] or None, found[2] or "Invalid Node"

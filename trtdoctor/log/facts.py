@@ -35,7 +35,9 @@ _ENVIRONMENT = {
     "system": r"^Operating System(?: \+ Version)?: (\S.{0,60})",
     "python": r"^Python Version(?: \(if applicable\))?: (\d[\d.]*)",
 }
-_COMMAND = re.compile(r"""("[^"]*(?:trtexec|tensorrt_rtx)(?:\.exe)?"|\S*(?:trtexec|tensorrt_rtx)(?:\.exe)?)\s+[-\u2013\u2014\\]""")
+_COMMAND = re.compile(
+    r"""("[^"]*(?:trtexec|tensorrt_rtx)(?:\.exe)?"|\S*(?:trtexec|tensorrt_rtx)(?:\.exe)?)\s+[-\u2013\u2014\\]"""
+)
 _SHAPE = r"(\d{1,18}(?:x\d{1,18})*)"
 _SHAPE_REPORTS = (
     rf"^Input build shape(?: \(profile 0\))?: (\S+)={_SHAPE}\+{_SHAPE}\+{_SHAPE}",
@@ -121,7 +123,9 @@ def _with_reported_settings(reading: Reading, text: str) -> BuildSettings:
     }
     if reported and not settings.profiles:
         settings = replace(settings, profiles=(reported,))
-    pool = re.search(r"(?:Memory Pools: workspace|^Workspace|Max workspace size): ([\d.]{1,20}(?:e[+-]\d\d)?) MiB", text, re.M)
+    pool = re.search(
+        r"(?:Memory Pools: workspace|^Workspace|Max workspace size): ([\d.]{1,20}(?:e[+-]\d\d)?) MiB", text, re.M
+    )
     if pool and settings.workspace is None and pool[1].count(".") <= 1 and pool[1] != ".":
         settings = settings.with_workspace(int(float(pool[1]) * MIB))
     if precision := re.search(r"^Precision: FP32\+(\S+)", text, re.M):

@@ -17,8 +17,12 @@ PROGRESS: list[tuple[Phase, re.Pattern[str]]] = [
     ("timing tactics", re.compile(r"Timing Runner: (?P<node>.+?)(?: \(\w+(?:\[\w+\])?\))?$")),
     ("timing tactics", re.compile(r"=== Computing costs for (?P<node>.+)$")),
     ("timing tactics", re.compile(r"(?:Local|Global) timing cache in use|Autotuning format|Starting Calibration")),
-    ("generating the engine", re.compile(r"Detected \d+ inputs and \d+ output|Compiler backend is used during \w+ build")),
-    ("parsing", re.compile(r"^(?:Static check for p|P)arsing node: (?P<node>.+) \[\S+\]$")),
+    (
+        "generating the engine",
+        re.compile(r"Detected \d+ inputs and \d+ output|Compiler backend is used during \w+ build"),
+    ),
+    ("parsing", re.compile(r"^(?:Static check for p|P)arsing node: (?P<node>.*) \[(?P<op>\S+)\]$")),
+    ("setup", re.compile(r"^trtdoctor: building ")),
     ("parsing", re.compile(r"^Start parsing network|^Input filename:")),
     (
         "optimizing",

@@ -18,8 +18,8 @@ MAX_BUILDS = 200
 _STARTS = [
     re.compile(pattern)
     for pattern in (
-        r"&&&& RUNNING|^trtdoctor: building ",
-        r"Trying to create engine from model files|^Engine not found, generating",
+        r"^trtdoctor: building ",
+        r"&&&& RUNNING",
         r"^Start parsing network",
         r"^Input filename:",
     )
@@ -83,6 +83,14 @@ def _split(records: list[Record]) -> list[list[Record]]:
                 stage = start
             elif _ENDS.match(record.text):
                 stage = len(_STARTS)
+            elif (
+                stage == len(_STARTS)
+                and record.from_tensorrt
+                and record.level == Level.INFO
+                and "trtdoctor" not in record.text
+            ):
+                parts.append([])
+                stage, has_errors = -1, False
             has_errors |= record.level == Level.ERROR and record.from_tensorrt
         parts[-1].append(record)
     return [part for part in parts if part]

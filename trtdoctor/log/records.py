@@ -137,7 +137,8 @@ def _continues(record: Record, previous: str, text: str) -> bool:
     return (
         unbalanced
         or 'put: "' in record.text[:200]
-        or "Error during shape inference" in record.text[:200] and "Error is: " not in record.text
+        or "Error during shape inference" in record.text[:200]
+        and "Error is: " not in record.text
         or bool(_UNFINISHED.search(previous[-20:]))
         or (record.from_tensorrt and text[:1].islower() and not previous.endswith((".", ")", "!", '"')))
     )

@@ -70,7 +70,9 @@ def other_findings(verdict: Verdict) -> list[Finding]:
     findings = [_folded("follow-on", "consequence", "these follow from the cause", follow_ons)] if follow_ons else []
     findings += [Finding("flag-trap", "notice", trap) for trap in case.log.facts.traps]
     ordered = sorted(groups.items(), key=lambda item: item[0][0] == "warning")
-    findings += [_folded(rule, "notice", _summary(topic, group), group) for (rule, topic), group in ordered[:MAX_NOTICES]]
+    findings += [
+        _folded(rule, "notice", _summary(topic, group), group) for (rule, topic), group in ordered[:MAX_NOTICES]
+    ]
     if rest := [event for _, group in ordered[MAX_NOTICES:] for event in group]:
         findings.append(_folded("warning", "notice", "other warnings", rest))
     return findings
@@ -97,13 +99,17 @@ def _topic(event: ev.Event) -> tuple[str, str]:
         return "survived-error", "skipped"
     if event.level == Level.ERROR:
         return "survived-error", _template(event)
-    return "warning", next((note for words, note in _HARMLESS.items() if re.search(words, event.text)), _template(event))
+    return "warning", next(
+        (note for words, note in _HARMLESS.items() if re.search(words, event.text)), _template(event)
+    )
 
 
 def _summary(topic: str, group: list[ev.Event]) -> str:
     count = sum(event.count for event in group)
     if topic == "memory":
-        return describe_requests([event for event in group if isinstance(event, ev.TacticMemory)]) + ", and were skipped"
+        return (
+            describe_requests([event for event in group if isinstance(event, ev.TacticMemory)]) + ", and were skipped"
+        )
     if topic == "skipped":
         return f"{plural(count, 'tactic')} skipped, the first for: {shorten(one_line(group[0].reason), 120)}"
     return topic if topic in _HARMLESS.values() else shorten(one_line(group[0].reason or group[0].text), 160)

@@ -49,7 +49,9 @@ def _rank(rule: Rule, match: Match) -> tuple[int, int]:
     if match.strength > Strength.FALLBACK:
         return 0, match.event.position
     # An error that no rule knows still says more than a follow-on error, or than a last crash.
-    return (3 if isinstance(match.event, ev.FollowOn) else 2 if isinstance(match.event, ev.Crash) else 1), match.event.position
+    return (
+        3 if isinstance(match.event, ev.FollowOn) else 2 if isinstance(match.event, ev.Crash) else 1
+    ), match.event.position
 
 
 def _independent(first: Match, other: Match) -> bool:

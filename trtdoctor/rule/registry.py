@@ -20,7 +20,9 @@ def all_rules() -> dict[str, Rule]:
             names = [found.name for found in pkgutil.walk_packages(getattr(root, "__path__", []), f"{root.__name__}.")]
             modules = [root, *map(importlib.import_module, names)]
         except Exception as error:
-            raise DoctorError(f"The rules in {entry.value} fail to load ({error}); reinstall or remove them.") from error
+            raise DoctorError(
+                f"The rules in {entry.value} fail to load ({error}); reinstall or remove them."
+            ) from error
         rules |= {module.RULE.id: module.RULE for module in modules if hasattr(module, "RULE")}
     if not rules:
         raise DoctorError("No rules are installed; install trtdoctor with pip rather than running its source.")

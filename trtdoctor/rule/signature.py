@@ -36,14 +36,20 @@ def signatures(verdict: Verdict, names: Container[str]) -> list[Signature]:
 def _signature(verdict: Verdict, cause: Cause, event: ev.Event, names: Container[str]) -> Signature:
     # Crashes and stalls have no message, so the phase has to tell them apart.
     if isinstance(event, ev.Crash):
-        return Signature(cause.rule.id, f"{event.signal} while {verdict.case.log.phase}")
+        op = verdict.case.log.progress[-1].op if verdict.case.log.progress else None
+        return Signature(cause.rule.id, f"{event.signal} while {verdict.case.log.phase}", op)
     if cause.rule.fault == Fault.STALL:
         return Signature(cause.rule.id, f"while {verdict.case.log.phase}")
+    if isinstance(event, ev.FollowOn):  # it says nothing, so go by whatever was printed last before it
+        before = [e for e in verdict.case.events if e.position < event.position and not e.from_tensorrt]
+        event = before[-1] if before else event
     if check := _CHECK.search(event.text):
         return Signature(cause.rule.id, check[0])
     op = verdict.case.op_of(event) if isinstance(event, ev.ParserError) else None
     # A cut moves the profile point at which a shape check first fails.
     reason = _VARIABLE.sub(" ", re.sub(r"\bk(?:MIN|OPT|MAX)\b", "", event.reason))
     words = (word.strip(".:") for word in _WORD.findall(reason))
-    kept = [word for word in words if _TYPE.match(word) or not (word in names or re.search(r"[\d/]|_output|^ONNXTRT", word))]
+    kept = [
+        word for word in words if _TYPE.match(word) or not (word in names or re.search(r"[\d/]|_output|^ONNXTRT", word))
+    ]
     return Signature(cause.rule.id, " ".join([event.source, *filter(None, kept[:40])]), op)

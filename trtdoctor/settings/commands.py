@@ -56,7 +56,10 @@ def trtexec_command(
         return None
     if not original:
         return shell_line(["trtexec", f"--onnx={model or 'model.onnx'}", *settings.to_args(version)])
-    before, after = _grouped((original_settings or BuildSettings()).to_args(version)), _grouped(settings.to_args(version))
+    before, after = (
+        _grouped((original_settings or BuildSettings()).to_args(version)),
+        _grouped(settings.to_args(version)),
+    )
     # A flag given twice stops trtexec, so a changed flag takes the old one's place.
     pending = {group: after.get(group, []) for group in before | after if before.get(group) != after.get(group)}
     changed = set(pending)

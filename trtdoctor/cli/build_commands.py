@@ -1,0 +1,139 @@
+"""The commands that take a model and trtexec's flags."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import DoctorError
+from ..settings.flags import read_flags, read_memory, read_seconds
+from .output import AllOption, Format, FormatOption, GpuMemoryOption, PythonOption, errors_as, finish, terminal
+
+Words = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="MODEL [BUILD FLAGS]", help="An ONNX file, and flags as trtexec spells them.", show_default=False
+    ),
+]
+
+
+def _model_and_flags(words: list[str]) -> tuple[str | None, list[str]]:
+    """The model is --onnx, or else the word that no flag takes for its value."""
+    for index, word in enumerate(words):
+        is_flag = (
+            not word[:1].isalnum() and not word.startswith((".", "/", "~", "_", "\\")) and not Path(word[:250]).exists()
+        )
+        follows_flag = index and words[index - 1].startswith("--") and "=" not in words[index - 1]
+        if not is_flag and (not follows_flag or (word.endswith(".onnx") and words[index - 1] != "--onnx")):
+            return word, words[:index] + words[index + 1 :]
+    return read_flags(words).model, words
+
+
+def diagnose(
+    words: Words = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="LOG_OR_COMMAND", help="Take the model and flags from a trtexec command or its log."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where results go.  [default: trtdoctor-out/NAME]")
+    ] = None,
+    no_reduce: Annotated[bool, typer.Option("--no-reduce", help="Don't look for the smallest failing graph.")] = False,
+    no_fix: Annotated[bool, typer.Option("--no-fix", help="Don't try fixes.")] = False,
+    budget: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Time for all after the first build.  [default: 10m, or 5 first builds]"),
+    ] = None,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Time for any one build, such as 90s or 2h.")
+    ] = None,
+    jobs: Annotated[
+        int, typer.Option(help="Probes to build side by side; at most one for each GPU that they use.")
+    ] = 1,
+    builder: Annotated[
+        str, typer.Option(metavar="auto|tensorrt|trtexec|rtx", help="auto takes the first that it finds.")
+    ] = "auto",
+    python: PythonOption = None,
+    builder_command: Annotated[
+        str | None,
+        typer.Option(metavar="'CMD {model} {args}'", help="Build with this command; exit code 0 means built."),
+    ] = None,
+    gpu_memory: GpuMemoryOption = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Build everything again, rather than resume from the cache.")
+    ] = False,
+    allow_plugins: Annotated[
+        bool, typer.Option("--allow-plugins", help="Load the plugins that the --from log names.")
+    ] = False,
+    form: FormatOption = Format.text,
+    show_all: AllOption = False,
+) -> None:
+    """Build a model; explain, reduce and repair a failure.
+
+    Example: trtdoctor diagnose model.onnx --optShapes=x:1x3x512x512 --maxShapes=x:1x3x1080x1920
+    """
+    from ..doctor import diagnose as flow
+    from ..doctor.from_log import Origin, read_origin
+    from ..doctor.output_folder import default_folder
+    from .progress import Progress
+
+    report = terminal(show_all) if form == Format.text else None
+    with errors_as(form):
+        model, flags = _model_and_flags(words or [])
+        origin = read_origin(source, allow_plugins) if source else Origin(None, [])
+        if not (model := model or origin.model):
+            raise DoctorError("Give the ONNX model to build, as in `trtdoctor diagnose model.onnx`.")
+        if origin.analysis and not Path(model).exists():
+            origin.analysis.error = (
+                f"Nothing was built: the log's model, {model}, isn't here; give its path before --from."
+            )
+            origin.analysis.model = model
+            finish(origin.analysis, form, show_all)
+        with Progress(report) as progress:
+            diagnosis = flow.diagnose(
+                model,
+                origin.args + flags,
+                out=out,
+                builder=builder,
+                python=python,
+                builder_command=builder_command,
+                reduce=not no_reduce,
+                fix=not no_fix,
+                timeout=read_seconds(timeout) if timeout else None,
+                budget=read_seconds(budget) if budget else None,
+                jobs=jobs,
+                gpu_memory=read_memory(gpu_memory) if gpu_memory else None,
+                use_cache=not fresh,
+                observer=progress,
+            )
+        if source:
+            origin.inform(diagnosis)
+            diagnosis.save((out or default_folder(model)).absolute())
+    finish(diagnosis, form, show_all, report)
+
+
+def forecast(
+    words: Words = None,
+    gpu_memory: GpuMemoryOption = None,
+    form: FormatOption = Format.text,
+    show_all: AllOption = False,
+) -> None:
+    """Show the largest tensors and how they grow. Needs no builder.
+
+    Example: trtdoctor forecast model.onnx --maxShapes=x:1x3x1080x1920 --gpu-memory 8G
+    """
+    from ..build.gpu import visible_gpus
+    from ..doctor import forecast as flow
+
+    with errors_as(form):
+        model, flags = _model_and_flags(words or [])
+        if not model or form not in (Format.text, Format.json):
+            raise DoctorError("Give an ONNX model, and text or json as the format: `trtdoctor forecast model.onnx`.")
+        memory = read_memory(gpu_memory) if gpu_memory else next((gpu.memory for gpu in visible_gpus()), None)
+        result = flow.forecast(model, flags, memory)
+    if form == Format.json:
+        print(result.to_json())
+    else:
+        terminal(show_all).print_forecast_of(result)

@@ -1,0 +1,103 @@
+"""The commands that start from a log or from stored results."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..log.source import file_chunks, stream_chunks
+from ..settings.flags import read_seconds
+from ..text import one_line
+from .output import AllOption, Format, FormatOption, PythonOption, errors_as, fail, finish, render, terminal
+
+
+def _chunks(log: str) -> Iterable[bytes]:
+    if log != "-":
+        return file_chunks(log)
+    if sys.stdin.isatty():
+        end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Enter and Ctrl-D"
+        print(f"Paste the log, then press {end}:", file=sys.stderr)
+        from .paste_prompt import read_paste
+
+        return [read_paste()]
+    return stream_chunks(sys.stdin.buffer, "The input")
+
+
+def analyze(
+    log: Annotated[str, typer.Argument(help="A log file, which may be gzipped, or - to read or paste one.")] = "-",
+    model: Annotated[Path | None, typer.Option(help="The ONNX model, to map layers to its nodes and sizes.")] = None,
+    trt_version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Such as 8.6 or rtx-1.7, if the log has none.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where --model's region.onnx goes.  [default: trtdoctor-out/NAME]"),
+    ] = None,
+    form: FormatOption = Format.text,
+    show_all: AllOption = False,
+) -> None:
+    """Explain a TensorRT log. Needs no builder and no GPU."""
+    from ..doctor.analyze import analyze_chunks
+
+    with errors_as(form):
+        folder = out or (Path("trtdoctor-out", model.stem) if model else None)
+        diagnosis = analyze_chunks(_chunks(log), model, trt_version, folder)
+    diagnosis.log = str(Path(log).absolute()) if log != "-" else None
+    finish(diagnosis, form, show_all)
+
+
+def watch(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND", help="Any command that builds an engine.")],
+    timeout: Annotated[str | None, typer.Option(metavar="TIME", help="End the command after this long.")] = None,
+    stall_after: Annotated[
+        str, typer.Option(metavar="TIME", help="Say whether it is slow or stuck after this much silence.")
+    ] = "2m",
+    log: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep the output in this new file.")] = None,
+    form: FormatOption = Format.text,
+    show_all: AllOption = False,
+) -> None:
+    """Run a build command, and explain a failure, crash or stall.
+
+    The command's output and exit code pass through. The explanation goes to standard error.
+    """
+    from ..doctor import watch as flow
+
+    diagnosis, code = flow.watch(
+        command,
+        read_seconds(timeout) if timeout else None,
+        read_seconds(stall_after),
+        lambda status: fail(f"{status.silence()} ({' '.join(filter(None, [status.phase, status.layer]))})"),
+        log,
+    )
+    if form != Format.text:
+        print(render(diagnosis, form), file=sys.stderr)
+    elif diagnosis.causes:
+        print(file=sys.stderr)
+        terminal(show_all, stderr=True).print_rest(diagnosis)
+    raise typer.Exit(code)
+
+
+def report(
+    source: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR or LOG]", help="A diagnose folder, or a log.  [default: the latest folder]"),
+    ] = None,
+    anonymize: Annotated[
+        bool, typer.Option("--anonymize", help="Replace every name and weight, and build again to check.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the report goes.  [default: DIR/report]")
+    ] = None,
+    python: PythonOption = None,
+    builder_command: Annotated[
+        str | None, typer.Option(metavar="'CMD {model} {args}'", help="The builder to check with, if diagnose had one.")
+    ] = None,
+) -> None:
+    """Write issue.md, report.html and bundle.zip. Nothing is sent."""
+    from ..report.writer import write_report
+
+    written = write_report(source, out, anonymize, python, builder_command)
+    for line in written.describe():
+        print(one_line(line) if not line.startswith("  ") else "  " + one_line(line))

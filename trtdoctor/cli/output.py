@@ -1,0 +1,79 @@
+"""Prints a result in the chosen format, and picks the exit code."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from enum import Enum
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from ..diagnosis import Diagnosis
+from ..errors import DoctorError
+from ..text import one_line
+
+if TYPE_CHECKING:
+    from ..report.terminal import TerminalReport
+
+NO_FAILURE, FAILURE, CANNOT_DO = 0, 1, 2
+
+
+class Format(str, Enum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    sarif = "sarif"
+    github = "github"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+AllOption = Annotated[bool, typer.Option("--all", help="Show folded messages, and every fix for every tool.")]
+PythonOption = Annotated[str | None, typer.Option(metavar="PATH", help="The interpreter that has your TensorRT.")]
+GpuMemoryOption = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="The memory of the GPU to plan for, such as 8G.")
+]
+
+
+def fail(message: str) -> None:
+    print(f"trtdoctor: {one_line(message)}", file=sys.stderr)
+
+
+def terminal(show_all: bool, stderr: bool = False) -> "TerminalReport":
+    from rich.console import Console
+
+    from ..report.terminal import TerminalReport
+
+    return TerminalReport(Console(stderr=stderr, highlight=False, markup=False, emoji=False), show_all)
+
+
+def render(diagnosis: Diagnosis, form: Format) -> str:
+    if form == Format.json:
+        return diagnosis.to_json()
+    from ..report import ci, markdown
+
+    return {Format.markdown: markdown.summary, Format.sarif: ci.sarif, Format.github: ci.workflow_commands}[form](
+        diagnosis
+    )
+
+
+@contextlib.contextmanager
+def errors_as(form: Format) -> Iterator[None]:
+    """A program that asked for JSON gets JSON, also when the job can't be done."""
+    try:
+        yield
+    except DoctorError as error:
+        if form == Format.json:
+            print(Diagnosis(error=str(error)).to_json())
+        raise
+
+
+def finish(diagnosis: Diagnosis, form: Format, show_all: bool, started: "TerminalReport | None" = None) -> NoReturn:
+    if form != Format.text:
+        print(render(diagnosis, form))
+    elif not diagnosis.error or diagnosis.model:
+        (started or terminal(show_all)).print_rest(diagnosis)
+    if diagnosis.error:
+        sys.stdout.flush()
+        fail(diagnosis.error)
+        raise typer.Exit(CANNOT_DO)
+    raise typer.Exit(FAILURE if diagnosis.causes else NO_FAILURE)

@@ -1,0 +1,17 @@
+"""What a caller can learn of a diagnosis while it runs."""
+
+from ..build.monitor import Status
+from ..diagnosis import Diagnosis, Stage
+
+
+class Observer:
+    """Does nothing; a display overrides what it shows."""
+
+    def building(self, stage: Stage, nodes: int, status: Status) -> None:
+        """Called several times a second while a build runs, possibly from several threads."""
+
+    def explained(self, diagnosis: Diagnosis) -> None:
+        """The cause is known. Reduction and repair come next."""
+
+    def updated(self, diagnosis: Diagnosis) -> None:
+        """A reproducer or a fix was added."""

@@ -1,0 +1,1 @@
+"""ONNX models: load, size, map layers to nodes, cut, rewrite, compare and anonymize."""

@@ -1,0 +1,24 @@
+"""Finds what makes a graph invalid in a way that TensorRT can't get past."""
+
+from collections import Counter
+
+from ..text import listing
+from .model import Model
+
+
+def find_defects(model: Model) -> list[str]:
+    graph = model.proto.graph
+    defined = Counter([*model.inputs, *(tensor.name for tensor in graph.initializer), *model.sparse])
+    defined.update(name for node in graph.node for name in node.output if name)
+    defects = []
+    if model.has_cycle:
+        defects.append("its nodes form a cycle")
+    if twice := [name for name, count in defined.items() if count > 1]:
+        defects.append(f"more than one value is named {listing(twice, 3)}")
+    if any(not value.name for value in (*graph.input, *graph.output)):
+        defects.append("an input or output has no name")
+    if dangling := [name for name in (*model.tensors, *model.outputs) if name and name not in defined]:
+        defects.append(f"nothing produces {listing(dangling, 3)}")
+    if not graph.output:
+        defects.append("it has no outputs")
+    return defects

@@ -1,0 +1,1 @@
+"""Chooses the next experiment. Knows builds only through the oracle."""

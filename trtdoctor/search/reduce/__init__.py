@@ -1,0 +1,1 @@
+"""Cuts a failing model down to the smallest one that fails the same way."""

@@ -1,0 +1,58 @@
+"""One failure that is being tracked down, and the test of whether a smaller model still shows it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from ...diagnosis import Stage
+from ...graph.cut import cut
+from ...graph.subject import Subject
+from ...rule import Fault
+from ...rule.signature import Signature
+from ..oracle import Attempt, Oracle
+
+
+@dataclass
+class Hunt:
+    oracle: Oracle
+    signature: Signature
+    fault: Fault = Fault.GRAPH
+    stage: Stage = "locate"
+    # For a memory failure: a tensor of this size has to be made inside the cut. As an input it would
+    # fail the build by its own size, whatever reads it.
+    oversize: int | None = None
+    original_inputs: frozenset[str] = frozenset()
+
+    @property
+    def jobs(self) -> int:
+        return self.oracle.jobs(self.fault)
+
+    def cut(self, subject: Subject, nodes: Iterable[int]) -> Subject:
+        if limit := self.oversize:
+            nodes = subject.model.reach(
+                nodes,
+                lambda node: [t.inputs[0] for t in node.inputs if t.inputs and subject.max_bytes(t.name) >= limit],
+            )
+        return cut(subject, nodes)
+
+    def is_fair(self, candidate: Subject) -> bool:
+        if not candidate.model.nodes or not self.oversize:
+            return bool(candidate.model.nodes)
+        large = {name for name in candidate.model.tensors if candidate.max_bytes(name) >= self.oversize}
+        return bool(large) and not large & candidate.model.inputs.keys() - self.original_inputs
+
+    def attempt(self, candidate: Subject) -> Attempt:
+        return self.oracle.build(candidate, self.stage)
+
+    def first_failing(self, candidates: Iterable[Subject | None]) -> tuple[int, Subject] | None:
+        """The first candidate that fails the same way, and its position. They are made only as they are needed."""
+        fair = ((index, c) for index, c in enumerate(candidates) if c is not None and self.is_fair(c))
+        while wave := list(islice(fair, self.jobs)):
+            attempts = self.oracle.build_all([candidate for _, candidate in wave], self.stage, self.fault)
+            for entry, attempt in zip(wave, attempts):
+                if attempt.shows(self.signature):
+                    return entry
+        return None
+
+    def fails(self, candidate: Subject | None) -> bool:
+        return self.first_failing([candidate]) is not None

@@ -1,0 +1,1 @@
+"""Tries the rules' remedies until the whole model builds."""
