@@ -37,6 +37,7 @@ def _tell(guarded: bool, item: int | str) -> None:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 bufsize=0,
+                env=dict(os.environ),
                 **_own_group(),
             )
         assert _guardian.stdin
@@ -54,7 +55,9 @@ def kill_group(pid: int) -> None:
 @contextlib.contextmanager
 def child(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     """Runs a command in its own process group, and ends the whole group on the way out."""
-    with subprocess.Popen(command, **{"stdin": subprocess.DEVNULL, **options}, **_own_group()) as process:
+    # A copy of the environment, since an import in another thread may change the real one under exec.
+    defaults = {"stdin": subprocess.DEVNULL, "env": dict(os.environ), **_own_group()}
+    with subprocess.Popen(command, **defaults | options) as process:
         try:
             _tell(True, process.pid)
             yield process

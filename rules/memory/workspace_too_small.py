@@ -66,7 +66,7 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     if guess > limit:
         amount = f"{'at least ' if needed else ''}{guess // MIB:,} MiB"
         yield Search("workspace", f"raise the workspace to {amount}", case.settings.with_workspace(guess))
-    if case.settings.workspace is not None and case.version and not case.before((8, 4)):
+    if case.settings.workspace is not None and case.version and not (case.before((8, 4)) or case.is_rtx):
         yield Retry("remove the workspace limit, which then is the whole GPU", case.settings.with_workspace(None))
     if needed or case.settings.is_dynamic:
         yield from sizing.smaller_shapes(case, needed / limit if needed and limit else 2)

@@ -175,7 +175,7 @@ class Examination:
             if signature.same_as(attempt.signatures[0]):
                 return finding
         verdict = attempt.explained()
-        finding = cause_finding(verdict.case, verdict.causes[0])
+        finding = cause_finding(verdict.case, verdict.causes[0].first_fault())
         finding.fixes = [fix for fix in finding.fixes if not fix.args]  # those flags are for another model's inputs
         position = len(self.diagnosis.causes)
         finding.log = str(shutil.copyfile(attempt.log, self.out / f"fault-{position + 1}.log"))

@@ -181,7 +181,8 @@ class Sizer:
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("ignore")
-                evaluator = ReferenceEvaluator(node.proto, opsets=self.model.opsets)
+                # In a graph, since a lone node is read by the newest opset.
+                evaluator = ReferenceEvaluator(onnx.GraphProto(node=[node.proto]), opsets=self.model.opsets)
                 outputs = evaluator.run([t.name for t in node.outputs], {n: i.value for n, i in inputs.items()})
             return [Info.of(np.asarray(output), assumed) for output in outputs]
         except Exception:  # the reference implementation lacks the op, or rejects these values

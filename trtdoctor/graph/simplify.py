@@ -51,7 +51,17 @@ def _symbols(subject: Subject) -> dict[tuple[str, int], str]:
 
 
 def dynamic_symbols(subject: Subject) -> list[str]:
-    return list(dict.fromkeys(_symbols(subject).values()))
+    """The dynamic dimensions, and the shape tensors among the inputs."""
+    given = [name for name in subject.model.inputs if subject.at_opt[name].data is not None]
+    return list(dict.fromkeys([*_symbols(subject).values(), *given]))
+
+
+def describe_symbol(subject: Subject, symbol: str) -> str:
+    """The user's own name for a dimension, or else where it is."""
+    places = [f"axis {axis} of {name}" for (name, axis), own in _symbols(subject).items() if own == symbol]
+    if not places:
+        return f"shape in {symbol}"
+    return places[0] if symbol.startswith(("dim_", "unk__")) or symbol.endswith("]") else symbol
 
 
 def pinned(subject: Subject, symbols: Sequence[str]) -> Subject:
@@ -67,7 +77,11 @@ def pinned(subject: Subject, symbols: Sequence[str]) -> Subject:
     settings = _with_sizes(
         subject, lambda name, axis, sizes: (fixed[name, axis],) * 3 if (name, axis) in fixed else sizes
     )
-    return _retyped(proto, settings, subject) or subject.with_settings(settings)
+    for name in symbols:
+        if name in subject.model.inputs and (value := subject.at_opt[name].value) is not None:
+            proto.graph.initializer.append(numpy_helper.from_array(value, name))
+            settings = settings.with_profiles({k: s for k, s in p.items() if k != name} for p in settings.profiles)
+    return _retyped(proto, settings, subject) or Subject(proto, settings)
 
 
 def with_narrow_profile(subject: Subject) -> Subject | None:

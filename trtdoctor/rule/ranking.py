@@ -20,6 +20,10 @@ class Cause:
     def match(self) -> Match:
         return self.matches[0]
 
+    def first_fault(self) -> "Cause":
+        """Of the nodes that the parser lists together, only the first."""
+        return Cause(self.rule, self.matches[:1], self.layers[:1] if len(self.matches) > 1 else self.layers)
+
 
 @dataclass
 class Verdict:

@@ -11,6 +11,8 @@ from ...rule import Fault
 from ...rule.signature import Signature
 from ..oracle import Attempt, Oracle
 
+_NEED_MARGIN = 1.5
+
 
 @dataclass
 class Hunt:
@@ -22,6 +24,7 @@ class Hunt:
     # fail the build by its own size, whatever reads it.
     oversize: int | None = None
     original_inputs: frozenset[str] = frozenset()
+    need: float | None = None  # the bytes that the whole model asked for
 
     @property
     def jobs(self) -> int:
@@ -41,6 +44,13 @@ class Hunt:
         large = {name for name in candidate.model.tensors if candidate.max_bytes(name) >= self.oversize}
         return bool(large) and not large & candidate.model.inputs.keys() - self.original_inputs
 
+    def is_same(self, attempt: Attempt) -> bool:
+        if not attempt.shows(self.signature):
+            return False
+        # A cut can loosen the builder's bounds on a dynamic size, and then run out of memory for that reason.
+        need = attempt.verdict.causes[0].match.figures.get("needed_bytes")
+        return not (self.need and need and need > _NEED_MARGIN * self.need)
+
     def attempt(self, candidate: Subject) -> Attempt:
         return self.oracle.build(candidate, self.stage)
 
@@ -50,7 +60,7 @@ class Hunt:
         while wave := list(islice(fair, self.jobs)):
             attempts = self.oracle.build_all([candidate for _, candidate in wave], self.stage, self.fault)
             for entry, attempt in zip(wave, attempts):
-                if attempt.shows(self.signature):
+                if self.is_same(attempt):
                     return entry
         return None
 

@@ -35,7 +35,8 @@ class Locator:
             or self._grow(suspects, (0, 2, 6), 0.5)
             or self._grow(self.distinct(sorted(self.scope)), (0, 3), 0.7)
         )
-        if found is None or len(found) > FEW_NODES:
+        # Memory runs out through several tensors together, which a bisection for one node would only split.
+        if found is None or (len(found) > FEW_NODES and not self.hunt.oversize):
             self._narrow(found or self.scope)
         return self.best
 

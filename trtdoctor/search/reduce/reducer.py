@@ -11,7 +11,7 @@ from ...graph.view import View
 from ...graph.weights import save_model
 from ...rule import Fault, events
 from ...rule.findings import culprits
-from ...rule.ranking import Cause, Verdict
+from ...rule.ranking import Verdict
 from ...rule.signature import Signature
 from ..oracle import Attempt, Oracle
 from .hunt import Hunt
@@ -95,11 +95,10 @@ class Reducer:
         verdict, subject = attempt.explained(view), attempt.subject
         cause = verdict.causes[0]
         hunt = Hunt(self.oracle, attempt.signatures[0], cause.rule.fault, stage, None, frozenset(subject.model.inputs))
-        # Of the nodes that the parser lists together, only the first is this fault.
-        first = Cause(cause.rule, cause.matches[:1], cause.layers[:1] if len(cause.matches) > 1 else cause.layers)
-        named = view.indexes(culprits(verdict.case, first)[0])
+        named = view.indexes(culprits(verdict.case, cause.first_fault())[0])
         suspects = view.indexes(list(cause.rule.suspects(verdict.case, cause.match)))
         if cause.rule.fault == Fault.MEMORY and (forecast := view.forecast()) and not 0 < len(named) <= _FINDING_NODES:
+            hunt.need = cause.match.figures.get("needed_bytes")
             hunt.oversize = forecast.tensors[0].max_bytes // 2 + 1
             named, suspects = suspects[:1], suspects[1:]
         return hunt, Locator(hunt, subject).locate(named, suspects)
@@ -166,21 +165,17 @@ def _name_culprits(finding: Finding, subject: Subject) -> None:
 
 
 def _twins(whole: Subject, culprit: Subject) -> set[int]:
-    """The culprit's nodes in the whole model and, for a single node, all that do the same to the same types."""
+    """The culprit's nodes in the whole model, and every node like the rarest of them, since blocks repeat."""
 
-    def kind(subject: Subject, index: int) -> object:
-        node = subject.model.nodes[index]
-        return node.kind, *(subject.at_opt[tensor.name].dtype for tensor in node.inputs)
+    def kind(index: int) -> object:
+        node = whole.model.nodes[index]
+        return node.kind, *(whole.at_opt[tensor.name].dtype for tensor in node.inputs)
 
-    nodes = set(View(whole).indexes([culprit.model.nodes[index].name for index in culprit.computing]))
-    if len(nodes) == 1:
-        wanted = kind(whole, min(nodes))
-        return {
-            node.index
-            for node in whole.model.nodes
-            if node.op == whole.model.nodes[min(nodes)].op and kind(whole, node.index) == wanted
-        }
-    return nodes
+    nodes = View(whole).indexes([culprit.model.nodes[index].name for index in culprit.computing])
+    alike: dict[object, set[int]] = {kind(index): set() for index in nodes}
+    for node in whole.model.nodes:
+        alike.get(kind(node.index), set()).add(node.index)
+    return set(nodes) | min(alike.values(), key=len, default=set())
 
 
 def _remainder(whole: Subject, rest: set[int]) -> Subject:
@@ -192,7 +187,7 @@ def _remainder(whole: Subject, rest: set[int]) -> Subject:
 def _made_by_cut(whole: Subject, culprit: Subject, removed: set[int], attempt: Attempt) -> bool:
     """A failure right at the edge of the removed nodes may come from their removal, unless the op itself is at fault."""
     event = attempt.verdict.causes[0].match.event
-    if isinstance(event, events.ParserError) and (event.source.startswith("check") or "plugin" in event.reason):
+    if isinstance(event, events.ParserError) and (event.reason == "false" or "plugin" in event.reason):
         return False
     nodes = [whole.model.nodes[index] for index in View(whole).indexes([node.name for node in culprit.model.nodes])]
     guessed = any(whole.at_opt[tensor.name].assumed for node in nodes for tensor in node.inputs)

@@ -39,7 +39,7 @@ class Shrinker:
     def shrink_nodes(self) -> None:
         self._take_first([self._without(set(range(len(self.best.model.nodes))) - set(self.best.computing))])
         chunk = len(self.best.model.nodes) // 2
-        while chunk > 1:
+        while chunk > 2:
             self._sweep(chunk)
             chunk = min(chunk, len(self.best.model.nodes)) // 2
         while self._sweep(1) or self._take_first(self._other_steps()):
@@ -107,7 +107,8 @@ class Shrinker:
             for symbol in symbols if len(symbols) > 1 else ():
                 self._take_first([simplify.pinned(self.best, [symbol])])
             if static_builds:
-                self.needs.append(f"only with a dynamic {listing(simplify.dynamic_symbols(self.best))}")
+                left = (simplify.describe_symbol(self.best, symbol) for symbol in simplify.dynamic_symbols(self.best))
+                self.needs.append(f"only with a dynamic {listing(left)}")
             self._take_first([simplify.with_narrow_profile(self.best)])
         for size in simplify.large_sizes(self.best)[:_MOST_SIZES_TRIED]:
             self._take_first([simplify.with_smaller_size(self.best, size)])

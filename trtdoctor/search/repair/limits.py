@@ -73,21 +73,29 @@ class Limiter:
             cap //= 4
         return None
 
-    def largest_shapes(self) -> BuildSettings | None:
+    def largest_shapes(self, gpu_memory: int | None) -> BuildSettings | None:
         subject = self.subject
         if not free_axes(subject):
             return None
+        if (
+            gpu_memory
+            and not self.oracle.runner.builder.times_on_gpu
+            and gpu_memory < (subject.settings.workspace or 1 << 62)
+        ):
+            # This builder never touches the GPU in question, so only a cap can hold it to that size.
+            subject = subject.with_settings(subject.settings.with_workspace(gpu_memory // MIB * MIB))
 
         def fits(factor: float) -> bool:
             return not self._obstacle(scaled(subject, factor))
 
         floor = 1 / max(max(shape, default=1) for shape in largest_shapes(subject.settings).values())
-        factor = _largest(fits, max(self._first_guess(), floor), floor)
+        factor = _largest(fits, max(self._first_guess(gpu_memory), floor), floor)
         return None if factor is None else scaled(subject, factor)
 
-    def _first_guess(self) -> float:
+    def _first_guess(self, gpu_memory: int | None) -> float:
         """The scale at which the forecast says that the need meets what is available."""
         needed, available = self.figures.get("needed_bytes"), self.figures.get("available_bytes")
+        available = min(filter(None, [available, gpu_memory]), default=None)
         if not needed or not available or needed <= available:
             return 0.9 if self.failed.signatures[0].rule == "tensor-too-large" else 0.5
         return min(largest_factor(self.subject, point_at(self.subject, 1).peak_bytes * available / needed) or 0.5, 0.95)

@@ -155,7 +155,7 @@ class Repairer:
     def _searched(self, remedy: Search, failed: Attempt) -> Step:
         limiter, before = Limiter(self.oracle, failed), failed.subject.settings
         if remedy.target == "shapes":
-            found = limiter.largest_shapes()
+            found = limiter.largest_shapes(self.gpu_memory)
             shapes = (f"{name} {dimensions(s.max)}" for name, s in found.profiles[0].items()) if found else ()
             summary = (
                 f"lower the max shapes to {listing(shapes, 3)}" if found else "lower the shapes, down to the min shapes"
