@@ -92,6 +92,8 @@ class Environment:
     cudnn: str | None = None
     system: str | None = None
     python: str | None = None
+    pytorch: str | None = None  # the version that exported the model
+    tensorflow: str | None = None
     container: bool | None = None
     peak_host_memory: int | None = None
     peak_gpu_memory: int | None = None
@@ -163,6 +165,10 @@ class Diagnosis:
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)
 
+    @staticmethod
+    def from_dict(data: dict[str, Any]) -> "Diagnosis":
+        return typing.cast(Diagnosis, _restore(Diagnosis, data))
+
     def with_paths(self, convert: Callable[[str], str]) -> "Diagnosis":
         """A copy with `convert` applied to every path field."""
         data = asdict(self)
@@ -171,7 +177,7 @@ class Diagnosis:
             for key in ("model", "log", "region"):
                 if holder.get(key):
                     holder[key] = convert(holder[key])
-        return typing.cast(Diagnosis, _restore(Diagnosis, data))
+        return Diagnosis.from_dict(data)
 
     def save(self, folder: str | Path) -> None:
         """Writes diagnosis.json with relative paths, so that the folder can be moved."""
@@ -188,7 +194,7 @@ class Diagnosis:
             data = json.loads(path.read_text(encoding="utf-8"))
             if data["schema_version"] > SCHEMA_VERSION:
                 raise DoctorError(f"{path} was written by a newer trtdoctor; upgrade to read it.")
-            stored: Diagnosis = _restore(Diagnosis, data)
+            stored = Diagnosis.from_dict(data)
         except OSError as error:
             raise DoctorError(f"Can't read {path}: {error.strerror}. Give a folder that diagnose wrote.") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -12,10 +12,10 @@ Sources:
 - https://github.com/NVIDIA/TensorRT/issues/4179
 """
 
-from trtdoctor.rule.failures import STICKY_CUDA_ERROR
 from collections.abc import Iterator
 
 from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Rewrite, Rule, Strength, events
+from trtdoctor.rule.failures import STICKY_CUDA_ERROR
 
 from .. import common
 

@@ -46,9 +46,9 @@ def detect(case: Case) -> Iterator[Match]:
     for event in case.failures:
         if isinstance(event, events.ForeignNodeFailure):
             yield Match(event, Strength.LIKELY, "Myelin can't compile this region, and the log doesn't say why")
-        elif isinstance(event, events.SkippedTactic):
-            yield _match(case, event, Strength.LIKELY)
-        elif not isinstance(event, events.FollowOn) and re.search(_MYELIN, event.text):
+        elif isinstance(event, events.SkippedTactic) or (
+            not isinstance(event, events.FollowOn) and re.search(_MYELIN, event.text)
+        ):
             yield _match(case, event, Strength.LIKELY)
     for event, _ in case.saying(r"SSA validation FAIL|Myelin(?:Check)?Exception"):
         yield _match(case, event, Strength.LIKELY)
@@ -63,7 +63,7 @@ def _match(case: Case, event: events.Event, strength: Strength) -> Match:
             or f"its check `{check[2]}` in {check[1]} failed"
         )
     later = [e for e in case.failures_of(events.ForeignNodeFailure) if e.position > event.position]
-    return Match(event, strength, f"Myelin can't compile part of the model: {shorten(why, 200)}", later[:1])
+    return Match(event, strength, f"Myelin can't compile part of the model: {shorten(why, 200)}", [*later[:1]])
 
 
 def suspects(case: Case, match: Match) -> Iterator[str]:

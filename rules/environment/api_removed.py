@@ -11,11 +11,11 @@ Sources:
 - https://github.com/yuvraj108c/ComfyUI-Rife-Tensorrt/issues/25
 """
 
-from trtdoctor.settings.catalog import NEVER, span_of
 import re
 from collections.abc import Iterator
 
 from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Retry, Rule, Strength
+from trtdoctor.settings.catalog import NEVER, span_of
 
 _CONVERT = "set precision in the model: python -m modelopt.onnx.autocast --onnx_path model.onnx --output_path fp16.onnx"
 _QUANTIZE = "put Q/DQ nodes in the model with modelopt.onnx.quantization, or install TensorRT 10"

@@ -19,7 +19,10 @@ from trtdoctor.rule import Advice, Case, Match, Remedy, Retry, Rule, Strength, e
 from .. import common
 from ..wording import gist
 
-_DLA = r"(?<![A-Za-z])DLA(?![A-Za-z])|isDLA|NVMEDIA_DLA|NvMediaDla|cu[dD][lL][aA]|dla[A-Z/]|\bkNVM\b|[nN]vm(?:Region|IO)|DLA_?[Cc]ore"
+_DLA = (
+    r"(?<![A-Za-z])DLA(?![A-Za-z])|isDLA|NVMEDIA_DLA|NvMediaDla|cu[dD][lL][aA]|dla[A-Z/]|\bkNVM\b|[nN]vm(?:Region|IO)"
+    r"|DLA_?[Cc]ore"
+)
 
 
 def detect(case: Case) -> Iterator[Match]:

@@ -17,9 +17,11 @@ from collections.abc import Iterator
 from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Retry, Rule, Strength
 
 _FOREIGN = (
-    r"plan file is (?:generated on an incompatible|not compatible)|(?:Version|Magic|Platform specific) tag (?:does not match|mismatch)"
-    r"|incompatible serialization version|Serialization assertion|kPLAN_MAGIC_TAG|Timing cache header mismatch"
-    r"|Serialization Error in (?:verifyHeader|deserialize)|[Ee]ngine (?:was|is) (?:built|generated) (?:with|on|for) (?:a different|another)"
+    r"plan file is (?:generated on an incompatible|not compatible)"
+    r"|(?:Version|Magic|Platform specific) tag (?:does not match|mismatch)|incompatible serialization version"
+    r"|Serialization assertion|kPLAN_MAGIC_TAG|Timing cache header mismatch"
+    r"|Serialization Error in (?:verifyHeader|deserialize)"
+    r"|[Ee]ngine (?:was|is) (?:built|generated) (?:with|on|for) (?:a different|another)"
 )
 
 

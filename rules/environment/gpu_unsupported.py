@@ -28,8 +28,10 @@ def detect(case: Case) -> Iterator[Match]:
         message = f"{case.version or 'this TensorRT'} doesn't support this GPU (SM {sm / 10})"
         yield Match(event, Strength.DECISIVE, message, figures={"sm": sm})
     lacking = (
-        r"requires? hardware with|no kernel image is available|(?i:only supported on|requires?) (?:an? )?(?:Ampere|Ada|Hopper|Blackwell|SM ?\d)"
-        r"|[Cc]ompute capability .{0,20}(?:is )?(?:unsupported|not supported)|Unsupported (?:SM|GPU|compute capability)|[Ss]mVersion"
+        r"requires? hardware with|no kernel image is available"
+        r"|(?i:only supported on|requires?) (?:an? )?(?:Ampere|Ada|Hopper|Blackwell|SM ?\d)"
+        r"|[Cc]ompute capability .{0,20}(?:is )?(?:unsupported|not supported)"
+        r"|Unsupported (?:SM|GPU|compute capability)|[Ss]mVersion"
     )
     for event, _ in case.saying(lacking):
         yield Match(event, Strength.DECISIVE, f"this GPU can't run the network: {gist(event)}")

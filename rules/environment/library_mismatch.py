@@ -20,8 +20,9 @@ from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Retry, Rule, Stre
 from ..wording import gist
 
 _CLASH = (
-    r"undefined symbol|version `[\w.]+' not found|myelinVersionMismatch|cuBLAS error \d+ querying|procedure (?:entry point|could not be)"
-    r"|CU(?:BLAS|DNN)_STATUS_(?!ALLOC_FAILED)\w+|(?i:(?:cudnn|cublas|library) version (?:mismatch|incompatib))|Could not initialize cu(?:dnn|blas)"
+    r"undefined symbol|version `[\w.]+' not found|myelinVersionMismatch|cuBLAS error \d+ querying"
+    r"|procedure (?:entry point|could not be)|CU(?:BLAS|DNN)_STATUS_(?!ALLOC_FAILED)\w+"
+    r"|(?i:(?:cudnn|cublas|library) version (?:mismatch|incompatib))|Could not initialize cu(?:dnn|blas)"
 )
 
 

@@ -18,10 +18,12 @@ from collections.abc import Iterator
 from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Rule, Strength
 
 _MISSING = (
-    r"cannot open shared object file|Unable to (?:load|open) library|Could not (?:load|locate) (?:dynamic )?(?:library|\S+\.dll)"
-    r"|LoadLibrary failed|DLL load failed|Could not find:? (?:module )?\S+\.dll|error while loading shared libraries"
-    r"|No module named '?(?:tensorrt|nvidia|cuda|pycuda|polygraphy|onnx|torch_tensorrt|torch2trt)|Please install TensorRT libraries"
-    r"|Failed to load (?:shared )?library|\.dll was not found|NvInfer\w*\.h: No such file|cannot find -lnv|trtexec: (?:command )?not found"
+    r"cannot open shared object file|Unable to (?:load|open) library"
+    r"|Could not (?:load|locate) (?:dynamic )?(?:library|\S+\.dll)|LoadLibrary failed|DLL load failed"
+    r"|Could not find:? (?:module )?\S+\.dll|error while loading shared libraries"
+    r"|No module named '?(?:tensorrt|nvidia|cuda|pycuda|polygraphy|onnx|torch_tensorrt|torch2trt)"
+    r"|Please install TensorRT libraries|Failed to load (?:shared )?library|\.dll was not found"
+    r"|NvInfer\w*\.h: No such file|cannot find -lnv|trtexec: (?:command )?not found"
 )
 _NAMES = (
     r"([\w+.-]+\.so[.\d]*): cannot open",

@@ -13,11 +13,11 @@ Sources:
 - https://github.com/NVIDIA/TensorRT-LLM/issues/841
 """
 
-from trtdoctor.rule.notices import describe_requests
 from collections.abc import Iterator
 
 from trtdoctor.rule import Case, Fault, Match, Remedy, Retry, Rule, Search, Strength, events
-from trtdoctor.text import MIB, GIB, size
+from trtdoctor.rule.notices import describe_requests
+from trtdoctor.text import GIB, MIB, size
 
 from . import sizing
 

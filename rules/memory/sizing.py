@@ -8,7 +8,8 @@ from trtdoctor.text import dimensions, size
 ALLOCATION_FAILED = (
     r"[Oo]ut of memory|OutOfMemory \(no further|could not be allocated|cudaErrorMemoryAllocation|CUDA error 2\b"
     r"|User allocator error|GPU memory allocation error|CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED|CUDA_ERROR_OUT_OF_MEMORY"
-    r"|Error Code 2: OutOfMemory|\[defaultAllocator\.cpp::\S*allocate::|[Cc]uda failure: 2\b|failed to allocate .{0,20}GPU"
+    r"|Error Code 2: OutOfMemory|\[defaultAllocator\.cpp::\S*allocate::|[Cc]uda failure: 2\b"
+    r"|failed to allocate .{0,20}GPU"
 )
 
 

@@ -18,7 +18,7 @@ import re
 from collections.abc import Iterator
 
 from trtdoctor.rule import Case, Fault, Match, Remedy, Retry, Rule, Search, Strength, events
-from trtdoctor.text import MIB, GIB, size
+from trtdoctor.text import GIB, MIB, size
 
 from . import sizing
 

@@ -21,8 +21,8 @@ from ..wording import about
 
 _KNOWN = (
     r"(?:must|should|required to) be (?:an? )?(?:initializers?|constant (?:tensor|weights)|weights)|as an initializer"
-    r"|(?<!!)\b\w+(?:\.at\(\d\))?\.is_weights\(\)|resolve to a build-time constant|axis is not a constant|not support dynamic axes"
-    r"|must be (?:a )?constant\b"
+    r"|(?<!!)\b\w+(?:\.at\(\d\))?\.is_weights\(\)|resolve to a build-time constant|axis is not a constant"
+    r"|not support dynamic axes|must be (?:a )?constant\b"
 )
 
 

@@ -22,8 +22,9 @@ from ..wording import about
 
 _KNOWN = (
     r"IIfConditional\w*|IRecurrenceLayer|ILoopOutputLayer|ITripLimitLayer|IIteratorLayer|setRecurrence|Loop API is not"
-    r"|only allowed in the top-level scope|If conditional|(?:then|else)[-_ ]?(?:branch|graph|subgraph)|[Ss]can (?:output|input)"
-    r"|trip[- ](?:count|limit)|nested (?:loops?|conditionals?)|(?:inside|within) (?:of )?an? (?:loop|conditional)"
+    r"|only allowed in the top-level scope|If conditional|(?:then|else)[-_ ]?(?:branch|graph|subgraph)"
+    r"|[Ss]can (?:output|input)|trip[- ](?:count|limit)|nested (?:loops?|conditionals?)"
+    r"|(?:inside|within) (?:of )?an? (?:loop|conditional)"
 )
 
 

@@ -20,18 +20,20 @@ from ..wording import gist
 
 _FILE = (
     r"not a regular file|Input file cannot be found|Could not (?:open|find|read) (?:the )?(?:ONNX )?(?:model|file)"
-    r"|Failed to (?:open|read from) (?:TLT encoded model |ONNX )?file|Failed to parse (?:the )?ONNX model(?: from file|\.|!|;)"
-    r"|Error parsing (?:text-format|message)|Protobuf parsing failed|MODEL_DESERIALIZE_FAILED|Cannot access ONNX file"
-    r"|No such file or directory: .{0,300}\.onnx|(?:ONNX|[Mm]odel) file .{0,300}(?:not found|does not exist)|Model missing or format"
-    r"|UffParser: (?:Could not|Unsupported number|Invalid UFF)"
+    r"|Failed to (?:open|read from) (?:TLT encoded model |ONNX )?file"
+    r"|Failed to parse (?:the )?ONNX model(?: from file|\.|!|;)|Error parsing (?:text-format|message)"
+    r"|Protobuf parsing failed|MODEL_DESERIALIZE_FAILED|Cannot access ONNX file"
+    r"|No such file or directory: .{0,300}\.onnx|(?:ONNX|[Mm]odel) file .{0,300}(?:not found|does not exist)"
+    r"|Model missing or format|UffParser: (?:Could not|Unsupported number|Invalid UFF)"
 )
 _WEIGHTS = (
     r"Failed to open file|external (?:weights|file|data)|Failed to import initiali?zer|Size mismatch when importing"
 )
 _GRAPH = (
-    r"[Ff]ailed to sort (?:the )?model topologically|Output name is not unique|Graph contains a cycle|was not registered"
-    r"|[Dd]uplicate (?:tensor|initializer|weight|layer|node) name|Input node not found in graph|Repeated (?:layer|tensor) name"
-    r"|Failed to find input|Could not find output tensor|is both (?:a network |an )?input and|[Ff]ound duplicate"
+    r"[Ff]ailed to sort (?:the )?model topologically|Output name is not unique|Graph contains a cycle"
+    r"|was not registered|[Dd]uplicate (?:tensor|initializer|weight|layer|node) name|Input node not found in graph"
+    r"|Repeated (?:layer|tensor) name|Failed to find input|Could not find output tensor"
+    r"|is both (?:a network |an )?input and|[Ff]ound duplicate"
 )
 
 

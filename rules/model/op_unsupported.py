@@ -24,8 +24,9 @@ _KNOWN = (
     r"K exceeds the maximum value|Antialiasing is not supported|Attribute \w+ is not supported|only supports constant 0"
 )
 _HINTS = (
-    r"not (?:currently |yet )?support|doesn't support|unsupported|only (?:\S+ ){0,8}(?:supports?|supported|allow)|supports only"
-    r"|exceeds? the maximum|cannot be used together|must be one of|can only be|is supported (?:with|for|only)|deprecated in"
+    r"not (?:currently |yet )?support|doesn't support|unsupported|only (?:\S+ ){0,8}(?:supports?|supported|allow)"
+    r"|supports only|exceeds? the maximum|cannot be used together|must be one of|can only be"
+    r"|is supported (?:with|for|only)|deprecated in"
 )
 
 

@@ -20,9 +20,10 @@ from .. import common
 from .standard_ops import STANDARD_OPS
 
 _MISSING = (
-    r"Plugin not found|(?i:could not find plugin):? (\w+)|Cannot find plugin: (\w+)|No importer registered for op: (\w+)$"
-    r"|(\w+) plugin (?:creator version \d+ )?was not found in|failed to load (\w+) plugin|getPluginCreators could not be loaded"
-    r"|Cannot deserialize plugin since|Could not load plugin library|No checker registered for op: (\w+)$"
+    r"Plugin not found|(?i:could not find plugin):? (\w+)|Cannot find plugin: (\w+)"
+    r"|No importer registered for op: (\w+)$|(\w+) plugin (?:creator version \d+ )?was not found in"
+    r"|failed to load (\w+) plugin|getPluginCreators could not be loaded|Cannot deserialize plugin since"
+    r"|Could not load plugin library|No checker registered for op: (\w+)$"
 )
 
 

@@ -22,8 +22,9 @@ from ..wording import about
 
 _KNOWN = (
     r"incompatible (?:input )?types|must have (?:the )?same (?:input |data )?types?|element type \(\w+\) differs"
-    r"|types? (?:for|of) .{0,60} must be (?:identical|the same)|must be (?:either all|of (?:the )?same type)|[Tt]ype mismatch"
-    r"|have (?:different|mismatched) (?:data ?)?types|must (?:match|equal) (?:the )?.{0,30}type|same (?:data ?)?type as"
+    r"|types? (?:for|of) .{0,60} must be (?:identical|the same)|must be (?:either all|of (?:the )?same type)"
+    r"|[Tt]ype mismatch|have (?:different|mismatched) (?:data ?)?types|must (?:match|equal) (?:the )?.{0,30}type"
+    r"|same (?:data ?)?type as"
 )
 
 

@@ -23,11 +23,16 @@ from ..wording import about
 
 _TYPE = r"(?:(?i:k?u?int\d+|k?b?float\d*|k?half|k?bool(?:ean)?|k?[bf]p\d+|double)|floating[- ]point|integer|integral)\b"
 _KNOWN = (
-    r"[Uu]nsupported (?:ONNX )?(?:data ?type|input type|(?:output )?type)|Failed to convert ONNX dat[ae] type|[Ii]nvalid (?:weights|data|input) type"
-    rf"|but must have type|must have type {_TYPE}|requires inputs with type|not support {_TYPE} (?:types|for|input)|has datatype \w+ but"
+    r"[Uu]nsupported (?:ONNX )?(?:data ?type|input type|(?:output )?type)|Failed to convert ONNX dat[ae] type"
+    r"|[Ii]nvalid (?:weights|data|input) type"
+    rf"|but must have type|must have type {_TYPE}|requires inputs with type|not support {_TYPE} (?:types|for|input)"
+    rf"|has datatype \w+ but"
     r"|TensorRT does not support UINT8|legalUINT8|convertOnnxWeights|convertDtype|convert_dtype"
 )
-_HINTS = rf"(?:only|support\w*|must be|cannot be|can only)\b.{{0,60}}\b{_TYPE}|\b{_TYPE}.{{0,60}}(?:supported|allowed|not valid)|isInt32\(\)"
+_HINTS = (
+    rf"(?:only|support\w*|must be|cannot be|can only)\b.{{0,60}}\b{_TYPE}"
+    rf"|\b{_TYPE}.{{0,60}}(?:supported|allowed|not valid)|isInt32\(\)"
+)
 
 
 def detect(case: Case) -> Iterator[Match]:

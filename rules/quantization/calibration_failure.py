@@ -21,9 +21,9 @@ from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Retry, Rule, Stre
 from ..wording import gist
 
 _KNOWN = (
-    r"Calibration failure|must have dynamic range set|no calibrator is used|[Cc]alibrator\.cpp|calibrateEngine|quantizeBias"
-    r"|[Cc]alibration (?:table|cache|profile|data)|initCalibrationParams|Exception caught in (?:get_batch|read_calibration)"
-    r"|[Dd]ynamic ?[Rr]ange|[Cc]alibrator"
+    r"Calibration failure|must have dynamic range set|no calibrator is used|[Cc]alibrator\.cpp|calibrateEngine"
+    r"|quantizeBias|[Cc]alibration (?:table|cache|profile|data)|initCalibrationParams"
+    r"|Exception caught in (?:get_batch|read_calibration)|[Dd]ynamic ?[Rr]ange|[Cc]alibrator"
 )
 
 

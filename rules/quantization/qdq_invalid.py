@@ -23,8 +23,9 @@ from ..wording import about
 _OPS = ("QuantizeLinear", "DequantizeLinear")
 _INTEGER_OPS = ("DynamicQuantizeLinear", "MatMulInteger", "ConvInteger", "QLinearConv", "QLinearMatMul")
 _KNOWN = (
-    r"[Zz]ero[ _-]?[Pp]oint|Scale coefficients|symmetric quantization|I?(?:Deq|Q)uantizeLayer|Q/DQ|\[(?:Deq|Q)uantize\]"
-    r"|QuantDequant|qdqGraphOptimizer|[qQ]uantize_scale_node: |invalid weights type of Int8|\w+Scales\w*\.size\(\)|\d-bit quantization"
+    r"[Zz]ero[ _-]?[Pp]oint|Scale coefficients|symmetric quantization|I?(?:Deq|Q)uantizeLayer|Q/DQ"
+    r"|\[(?:Deq|Q)uantize\]|QuantDequant|qdqGraphOptimizer|[qQ]uantize_scale_node: |invalid weights type of Int8"
+    r"|\w+Scales\w*\.size\(\)|\d-bit quantization"
 )
 
 

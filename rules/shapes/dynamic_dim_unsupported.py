@@ -23,8 +23,9 @@ from ..wording import about
 
 _KNOWN = (
     r"from a dynamic shape|cannot be used to compute a shape tensor|applied to shape tensor|[Dd]ata-dependent shape"
-    r"|must be (?:a )?build[- ]time constant|dynamically shaped|[Cc]hannel (?:dimension|count|axis).{0,40}(?:dynamic|constant)"
-    r"|(?:cannot|can't|must not) be dynamic|must be (?:known|static) at build"
+    r"|must be (?:a )?build[- ]time constant|dynamically shaped"
+    r"|[Cc]hannel (?:dimension|count|axis).{0,40}(?:dynamic|constant)|(?:cannot|can't|must not) be dynamic"
+    r"|must be (?:known|static) at build"
 )
 _HINTS = (
     r"isDynamic|dynamic (?:shape|dim|axes|input|channel)|shape tensor|build[- ]time|wildcard|symbolicRep|\bDDS\b"

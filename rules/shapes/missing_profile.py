@@ -12,16 +12,17 @@ Sources:
 - https://github.com/NVIDIA/TensorRT/issues/1812
 """
 
-from trtdoctor.settings.commands import shell_line
 import re
 from collections.abc import Iterator
 
 from trtdoctor.rule import Advice, Case, Fault, InputInfo, Match, Remedy, Rewrite, Rule, Strength
+from trtdoctor.settings.commands import shell_line
 from trtdoctor.text import dimensions, listing
 
 _MISSING = (
     r"no optimization profile has been defined|is missing (?:dimensions|values|shape values) in profile"
-    r"|specify all the dynamic shape inputs|[Mm]issing (?:an )?optimization profile|no profile (?:has been|is) (?:set|defined)"
+    r"|specify all the dynamic shape inputs|[Mm]issing (?:an )?optimization profile"
+    r"|no profile (?:has been|is) (?:set|defined)"
 )
 
 

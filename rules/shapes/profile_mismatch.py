@@ -32,10 +32,11 @@ _MESSAGES = {
     r"(?:Input d|D)imensions with (?:this name|name \S+) (?:are|is|must|have)": "dimensions that share a name differ",
 }
 _OTHERS = (
-    r"MIN <= OPT <= MAX|min(?:imum)?\w* <= opt|(?:min|opt)Dims\.d\[i\] <=|profile(?:Min|Max)Dims|does not satisfy any optim"
-    r"|(?:number of dimensions|nbDims|[Rr]ank) .{0,80}(?:in|of|for) (?:the )?profile|profile \d+ (?:has|is invalid)"
-    r"|[Oo]ptimization profile.{0,40}(?:invalid|not valid)|isValid\(\)|[oO]ptimizationProfile(?:\.cpp)?::set"
-    r"|does not match network definition|Shape provided for .{0,200} is inconsistent|is static, but .{0,40}profile"
+    r"MIN <= OPT <= MAX|min(?:imum)?\w* <= opt|(?:min|opt)Dims\.d\[i\] <=|profile(?:Min|Max)Dims"
+    r"|does not satisfy any optim|(?:number of dimensions|nbDims|[Rr]ank) .{0,80}(?:in|of|for) (?:the )?profile"
+    r"|profile \d+ (?:has|is invalid)|[Oo]ptimization profile.{0,40}(?:invalid|not valid)|isValid\(\)"
+    r"|[oO]ptimizationProfile(?:\.cpp)?::set|does not match network definition"
+    r"|Shape provided for .{0,200} is inconsistent|is static, but .{0,40}profile"
 )
 
 

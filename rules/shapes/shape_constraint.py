@@ -26,11 +26,12 @@ _KNOWN = (
     r"|all concat input tensors must have|Error while computing output extent|out of bounds slice|must be broadcastable"
 )
 _HINTS = (
-    r"broadcast|dimensions? (?:must|mismatch|not compatible|do(?:es)? not|are not|were)|same (?:shape|rank|dim|number of dim)"
-    r"|\brank\b|nbDims|must (?:have|be) (?:at least )?\d ?D\b|required to be \dD|misalign|volume|axis must be|Shape Error"
-    r"|at least \d dimensions|(?:kernel|bias) weights (?:has )?count|negative (?:dimension|extent|size)|size is negative"
-    r"|number of (?:input )?channels|could not compute output dim|length of \w+ (?:input )?must|must be (?:a )?(?:scalar|0D)"
-    r"|dimensions? of .{0,80} (?:must|should)|divisible|shape mismatch"
+    r"broadcast|dimensions? (?:must|mismatch|not compatible|do(?:es)? not|are not|were)"
+    r"|same (?:shape|rank|dim|number of dim)|\brank\b|nbDims|must (?:have|be) (?:at least )?\d ?D\b|required to be \dD"
+    r"|misalign|volume|axis must be|Shape Error|at least \d dimensions|(?:kernel|bias) weights (?:has )?count"
+    r"|negative (?:dimension|extent|size)|size is negative|number of (?:input )?channels|could not compute output dim"
+    r"|length of \w+ (?:input )?must|must be (?:a )?(?:scalar|0D)|dimensions? of .{0,80} (?:must|should)|divisible"
+    r"|shape mismatch"
 )
 
 

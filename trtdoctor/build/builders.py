@@ -90,7 +90,7 @@ def choose_builder(kind: str = "auto", python: str | None = None, command: str |
         return _custom(command)
     if kind not in ("auto", *KINDS):
         raise DoctorError(f"There is no builder '{kind}'; choose auto, tensorrt, trtexec or rtx.")
-    passed_over = []
+    passed_over: list[Builder] = []
     for candidate in KINDS if kind == "auto" else [kind]:
         builder = find_builder(candidate, python)
         if builder.problem is None:

@@ -51,8 +51,8 @@ def main() -> None:
     except DoctorError as error:
         fail(str(error))
         sys.exit(CANNOT_DO)
-    except Exception:
+    except Exception as error:
         # Python's own exit code would be 1, which means that a failure was diagnosed.
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(type(error), error, error.__traceback__)
         fail("This is a bug in trtdoctor; please report it with the lines above.")
         sys.exit(CANNOT_DO)

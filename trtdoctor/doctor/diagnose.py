@@ -113,7 +113,7 @@ def _lacking_message(lacking: list[str], builder: Builder) -> str:
         how = f"install TensorRT {span.since[0]}.{span.since[1]} or later"
     else:
         limit = span.removed[0] if span and span.removed != NEVER else 11
-        how = f'on a machine with a GPU, run `pip install "tensorrt<{limit}"`, or point --python at an interpreter that has it'
+        how = f'run `pip install "tensorrt<{limit}"` where there is a GPU, or point --python at such an install'
     return f"Nothing was built: {builder.name} has no {flags}. To build with {them}, {how}; or leave {them} out."
 
 

@@ -128,6 +128,7 @@ class Examination:
         for finding, cause in zip(diagnosis.causes, verdict.causes):
             own = [signature for signature in first.signatures if signature.rule == cause.rule.id]
             self._findings += [(signature, finding) for signature in own or first.signatures[:1]]
+        diagnosis.environment.pytorch = build.facts.environment.pytorch
         if first.status:
             diagnosis.environment.peak_host_memory = first.status.peak_host_memory or None
             diagnosis.environment.peak_gpu_memory = first.status.peak_gpu_memory or None
@@ -156,7 +157,8 @@ class Examination:
             room = size(limit) if limit else "any GPU"
             message = (
                 f"the profile builds, but its max shapes may not run: {too_large.name} alone is "
-                f"{size(too_large.max_bytes)} there, unless it is fused away, against {room}; build them as static shapes to check"
+                f"{size(too_large.max_bytes)} there, unless it is fused away, against {room}; build them as static "
+                f"shapes to check"
             )
             self.diagnosis.findings.append(Finding("max-shape-may-not-fit", "notice", message, nodes=[too_large.node]))
             self._add_forecast()

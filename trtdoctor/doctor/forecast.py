@@ -42,6 +42,6 @@ def _check_shapes(view: View) -> None:
                 for s in shapes
             ):
                 raise DoctorError(
-                    f"The input {name} is {dimensions(info.dims)}; give its sizes in that form, with --optShapes={name}:... "
-                    f"and --maxShapes={name}:..."
+                    f"The input {name} is {dimensions(info.dims)}; give its sizes in that form, with "
+                    f"--optShapes={name}:... and --maxShapes={name}:..."
                 )

@@ -124,12 +124,12 @@ class _Boundary:
             for first in range(0, len(self.subject.sizings), 3)
         )
         # I/O formats go by position, so only one that stands for all float tensors carries over.
-        for flag, own, values in (
+        for flag, own, edge in (
             ("inputIOFormats", self.subject.model.inputs, result.model.inputs),
             ("outputIOFormats", self.subject.model.outputs, result.model.outputs),
         ):
-            floats = all(value.type.tensor_type.elem_type in FLOAT_TYPES for value in values.values())
-            if list(own) != list(values) and ("," in (settings.get(flag) or "") or not floats):
+            floats = all(value.type.tensor_type.elem_type in FLOAT_TYPES for value in edge.values())
+            if list(own) != list(edge) and ("," in (settings.get(flag) or "") or not floats):
                 settings = settings.without(flag)
         return settings.without("markDebug")
 

@@ -23,11 +23,9 @@ def make_forecast(subject: Subject) -> Forecast:
     tensors = []
     for name in largest:
         info, node = at_max[name], subject.model.producer(name)
-        origin = (node.name, node.op) if node is not None else ("", "input")
-        sizes = (at_opt[name].size, info.size)
-        tensors.append(
-            TensorForecast(name, *origin, type_name(info.dtype), list(info.shape or ()), *sizes, growth[name])
-        )
+        producer, op = (node.name, node.op) if node is not None else ("", "input")
+        dtype, shape = type_name(info.dtype), list(info.shape or ())
+        tensors.append(TensorForecast(name, producer, op, dtype, shape, at_opt[name].size, info.size, growth[name]))
     share = len(sized) / len(names) if names else 1.0
     return Forecast(tensors, peak_bytes(subject, at_opt), peak_bytes(subject, at_max), share)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from onnx import ModelProto
 
-from ..settings import BuildSettings, Shape
+from ..settings import BuildSettings, Shape, ShapeRange
 from .model import Model
 from .protos import declared_dims
 from .shapes import MAX_VALUE_ELEMENTS, RANDOM_OPS, Sizer, Sizing
@@ -111,7 +111,7 @@ def expand_wildcards(settings: BuildSettings, model: Model) -> BuildSettings:
     """Gives each input that a `*` pattern matches its own entry. An exact name wins, as in trtexec."""
     profiles = []
     for profile in settings.profiles:
-        expanded = {}
+        expanded: dict[str, ShapeRange] = {}
         for pattern, shapes in profile.items():
             escaped = pattern.replace("[", "[[]").replace("?", "[?]")
             matched = [name for name in model.inputs if fnmatchcase(name, escaped)] if "*" in pattern else []

@@ -81,6 +81,10 @@ def to_event(record: Record) -> ev.Event | None:
     return _parser_error(base) or _builder_message(base)
 
 
+def _with(base: dict[str, Any], **changes: object) -> dict[str, Any]:
+    return base | changes
+
+
 def _memory_event(base: dict[str, Any]) -> ev.Event | None:
     text = base["text"]
     if fields := parse("Tactic Device request:", text):
@@ -92,7 +96,7 @@ def _memory_event(base: dict[str, Any]) -> ev.Event | None:
         sizes = re.search(r"(?:requested size of|requested:) (\d{1,30})(?:, available: (\d{1,30}))?", reason)
         requested, available = (int(size) if size else None for size in (sizes.groups() if sizes else ("", "")))
         return ev.SkippedTactic(
-            **base | {"reason": reason}, tactic=fields["tactic"], requested=requested, available=available
+            **_with(base, reason=reason), tactic=fields["tactic"], requested=requested, available=available
         )
     return None
 
@@ -108,7 +112,7 @@ def _crash(base: dict[str, Any]) -> ev.Event | None:
     found = _CRASH.match(base["text"], 0, 400)
     if not found or not found.lastgroup or _CRASH_IN_PROSE.match(base["text"]):
         return None
-    return ev.Crash(**base | {"level": Level.ERROR}, signal=found.lastgroup)
+    return ev.Crash(**_with(base, level=Level.ERROR), signal=found.lastgroup)
 
 
 def _progress(base: dict[str, Any]) -> ev.Event | None:
@@ -124,7 +128,7 @@ def _plain(base: dict[str, Any]) -> ev.Event | None:
     if base["level"] == Level.PLAIN and "ould not find any implementation for node" in base["text"]:
         return _builder_message(base)
     if base["level"] == Level.PLAIN and phrases.FOLLOW_ON.search(base["text"]):
-        return ev.FollowOn(**base | {"level": Level.ERROR})
+        return ev.FollowOn(**_with(base, level=Level.ERROR))
     return _with_subject(ev.Event(**base), only_paths=True)
 
 
@@ -136,10 +140,10 @@ def _parser_error(base: dict[str, Any]) -> ev.Event | None:
         return _explain(event, fields.get("function", ""), fields.get("detail", ""))
     if fields := parse("While parsing node number", text):
         return ev.ParserError(
-            **base | {"reason": ""}, index=fields["index"], op=fields["op"], output=fields.get("output")
+            **_with(base, reason=""), index=fields["index"], op=fields["op"], output=fields.get("output")
         )
     if "--- Begin node ---" in text or "--- End node ---" in text:
-        event = ev.ParserError(**base | {"reason": ""})
+        event = ev.ParserError(**_with(base, reason=""))
         _extend(event, Record(base["line"], base["level"], text, True))
         return event
     if fields := parse("In function ", text):
@@ -190,13 +194,13 @@ def _builder_message(base: dict[str, Any]) -> ev.Event | None:
     lead = _LEAD.match(text)
     detail = _unwrap_detail(fields.get("detail", "")) or _LOCATION.sub("", text[lead.end() :] if lead else text)
     base = base | {"reason": detail, "source": f"{_source(text)} {fields.get('function', '')}".strip()}
-    coded = {"code": fields.get("code"), "kind": fields.get("kind", "")}
+    coded: dict[str, Any] = {"code": fields.get("code"), "kind": fields.get("kind", "")}
     if found := _NO_IMPLEMENTATION.search(detail):
         node = found[1] + ")" * (found[1].count("(") > found[1].count(")"))
         if node.startswith("{ForeignNode") and "]}" in node:
             node = node[: node.rindex("]}") + 2]
         kind = ev.ForeignNodeFailure if node.startswith("{ForeignNode") else ev.NoImplementation
-        return kind(**base | {"level": Level.ERROR, "reason": detail.replace(node, "")}, **coded, node=node)
+        return kind(**_with(base, level=Level.ERROR, reason=detail.replace(node, "")), **coded, node=node)
     if base["level"] == Level.WARNING:
         return _with_subject(ev.Event(**base), only_paths=True)
     if phrases.FOLLOW_ON.search(text) and not re.search(r"Does the model file exist", text):

@@ -15,7 +15,8 @@ _VERSIONS = (
     r"\bTensorRT(?P<rtx>[-_ ]RTX)? version: ?(?P<number>\d{1,2}\.\d[\d.]*)",
     r"\[TensorRT(?P<rtx>[-_ ]RTX)? v(?P<number>\d{4,6})\]",
     r"(?i:\bTensorRT(?P<rtx>[-_ ]RTX)? version\W{1,8}(?:TensorRT[ -])?v?)(?P<number>\d{1,2}\.\d[\d.]*)",
-    r"(?i:\bTensorRT(?P<rtx>[-_]RTX)?(?:==|-| with version |: starting export with TensorRT ))(?P<number>\d{1,2}\.\d+\.\d+)",
+    r"(?i:\bTensorRT(?P<rtx>[-_]RTX)?(?:==|-| with version "
+    r"|: starting export with TensorRT ))(?P<number>\d{1,2}\.\d+\.\d+)",
 )
 _TOOLS = {
     "trtexec": r"trtexec|^Error\[\d+\]|=== Build Options|^Engine set up failed",
@@ -33,6 +34,8 @@ _ENVIRONMENT = {
     "cuda": r"CUDA Version: ?(\d+\.[\d.]*\d)",
     "cudnn": r"(?:(?i:CUDNN Version): ?|but loaded cuDNN )(\d+\.[\d.]*\d)",
     "system": r"^Operating System(?: \+ Version)?: (\S.{0,60})",
+    "pytorch": r"(?:^PyTorch Version(?: \(if applicable\))?: |^Producer name: +pytorch\nProducer version: )(\d[\w.+]*)",
+    "tensorflow": r"^Tensor[fF]low Version(?: \(if applicable\))?: (\d[\d.]*)",
     "python": r"^Python Version(?: \(if applicable\))?: (\d[\d.]*)",
 }
 _COMMAND = re.compile(

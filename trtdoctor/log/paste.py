@@ -4,6 +4,7 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 from .scan import Line
 
@@ -18,7 +19,8 @@ _WRAPPER = re.compile(
     r"|[\w.-]{1,60} {1,30}\| (?!(?:ERROR|WARNING|INFO|DEBUG) *\|)"  # docker compose
     r"|#\d{1,4} \d+\.\d+ "  # docker build
     r"|\[(?:pod/[^\]]{1,200}|rank\d+)\]:? "
-    r"|(?:[^\t]{1,80}\t[^\t]{1,80}\t)?\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}(?:Z|[+-][\d:]{4,5})\]? (?:std(?:out|err) [FP] |\d\d[OE] )?"
+    r"|(?:[^\t]{1,80}\t[^\t]{1,80}\t)?\[?\d{4}-\d\d-\d\dT[\d:.]{8,20}(?:Z|[+-][\d:]{4,5})\]? (?:std(?:out|err) [FP] "
+    r"|\d\d[OE] )?"
     r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \S{1,64} \S{1,64}\[\d+\]: "  # syslog
     r"|##\[\w+\])+"
 )
@@ -90,7 +92,7 @@ def _wrap_width(lines: list[Line]) -> int:
     """The column at which the log was broken, or 0."""
     broken = Counter(
         len(line.text)
-        for line, following in zip(lines, lines[1:])
+        for line, following in pairwise(lines)
         if 40 <= len(line.text) <= 300 and following.text and not _ENVELOPE.match(following.text)
     )
     longest = max((len(line.text) for line in lines), default=0)

@@ -9,9 +9,10 @@ PROGRESS: list[tuple[Phase, re.Pattern[str]]] = [
     (
         "finished",
         re.compile(
-            r"Engine generation completed|Engine built in|&&&& PASSED|Total Host Persistent Memory|Finished engine build"
-            r"|Total Activation Memory|TensorRT-managed allocation in building engine|Created engine with size"
-            r"|serialize cuda engine to file: .{1,400} successfully|Build TRT engine elapsed time"
+            r"Engine generation completed|Engine built in|&&&& PASSED|Total Host Persistent Memory"
+            r"|Finished engine build|Total Activation Memory|TensorRT-managed allocation in building engine"
+            r"|Created engine with size|serialize cuda engine to file: .{1,400} successfully"
+            r"|Build TRT engine elapsed time"
         ),
     ),
     ("timing tactics", re.compile(r"Timing Runner: (?P<node>.+?)(?: \(\w+(?:\[\w+\])?\))?$")),
@@ -36,7 +37,7 @@ PROGRESS: list[tuple[Phase, re.Pattern[str]]] = [
 CRASHES = {
     "SIGSEGV": r"Segmentation [Ff]ault|SIGSEGV|[Aa]ccess violation|(?i:0xC0000005)|3221225477|-1073741819|exit code 139"
     r"|Signal \(11\)|段错误|セグメンテーション違反|세그멘테이션 오류|Speicherzugriffsfehler|Erreur de segmentation"
-    r"|Violaci\u00f3n de segmento|Falha de segmenta|Errore di segmentazione|\u041eшибка сегментирования|程式記憶體區段錯誤",
+    r"|Violación de segmento|Falha de segmenta|Errore di segmentazione|Ошибка сегментирования|程式記憶體區段錯誤",
     "SIGFPE": r"Floating point exception|SIGFPE|浮点数例外|Gleitkomma-Ausnahme",
     "SIGILL": r"Illegal instruction|SIGILL|非法指令",
     "SIGBUS": r"Bus error|SIGBUS|总线错误",
@@ -49,20 +50,21 @@ CRASHES = {
 # Shells and runtimes print these at the start of a line or after a fixed lead-in; prose has them mid-sentence.
 CRASH_LEAD = (
     r"^(?:\S*: (?:line \d+: )? *\d* *|\[\d+\][+-]? +\d* *|Fatal Python error: |Windows fatal exception: |#\d+ .{0,60}"
-    r"|Thread .{0,60} received signal |Program (?:received|terminated with) signal |trtdoctor: .{0,40}|Process finished "
-    r"with .{0,60}|.{0,60}(?:returned non-zero exit status|died with <Signals\.|exited with code) ?|\s*Reason: +"
-    r"|\[[\d. ]+\] |\*\*\* |\S+ (?=exited with code)|.{0,200}\d+(?:\.\d+)?(?:it/s|s/it)\] ?)?"
+    r"|Thread .{0,60} received signal |Program (?:received|terminated with) signal |trtdoctor: .{0,40}"
+    r"|Process finished with .{0,60}|.{0,60}(?:returned non-zero exit status|died with <Signals\.|exited with code) ?"
+    r"|\s*Reason: +|\[[\d. ]+\] |\*\*\* |\S+ (?=exited with code)|.{0,200}\d+(?:\.\d+)?(?:it/s|s/it)\] ?)?"
 )
 
 FOLLOW_ON = re.compile(
     r"Assertion [`']?!?\w*(?:[eE]ngine|plan|builder|serialized)\w*(?:Ptr)?(?: != nullptr)?'? failed"
     r"|Engine could not be created|(?:Building engine|Engine (?:set up|creation|serialization|building)) failed"
     r"|Parsing model failed|Network (?:And Config setup|validation|creation) failed|&&&& FAILED|Invalid Engine\."
-    r"|(?i:fail(?:ed|ure)?:? (?:to |while )?(?:build|create|parse|parsing|get|load) (?:the |an? )?"
-    r"(?:tensorrt |trt |cuda |serialized )*(?:engine|onnx|network|object))|(?i:build (?:trt |cuda )?engine (?:file )?failed)"
-    r"|Could not parse ONNX correctly|Could not deserialize engine|Engine deserialization failed|Deserialize (?:the cuda )?"
-    r"engine failed|Network must have at least one output|all backend strategies failed|No Myelin Error exists"
-    r"|Output shape can not be computed|mObjectCounter\.use_count|Destroying an? \w+ object before"
+    r"|(?i:fail(?:ed|ure)?:? (?:to |while )?(?:build|create|parse|parsing|get|load) (?:the |an? )?(?:tensorrt |trt "
+    r"|cuda |serialized )*(?:engine|onnx|network|object))|(?i:build (?:trt "
+    r"|cuda )?engine (?:file )?failed)|Could not parse ONNX correctly|Could not deserialize engine"
+    r"|Engine deserialization failed|Deserialize (?:the cuda )?engine failed|Network must have at least one output"
+    r"|all backend strategies failed|No Myelin Error exists|Output shape can not be computed|mObjectCounter\.use_count"
+    r"|Destroying an? \w+ object before"
     r"|'NoneType' object (?:has no attribute '(?:serialize|create_execution_context|num_\w+|__enter__|get_\w+)'"
     r"|does not support the context manager)|bytes-like object is required, not 'NoneType'|AttributeError: __enter__"
     r"|deserialize_cuda_engine\(\): incompatible function|factory function returned nullptr|engine build returned None"

@@ -54,17 +54,17 @@ _OTHER_ENVELOPE = re.compile(
 _BARE_TAG = re.compile(r"\[(?:TRT|TensorRT)\] +")
 # Wording that marks a TensorRT error even with its envelope gone.
 _BARE_ERROR = re.compile(
-    r"Error Code:? \d+:|Error\[\d+\]:|In node -?\d+ |^\s*\[\d\d?\] \S|Assertion failed|Invalid Node - |While parsing node"
-    r"|In function \w+:|CHECK\(.{0,300}\) failed|MyelinCheckException|^\s*Internal Error\b| && \"|\) - \w+ Error in \w"
-    r"|^\d\d?: (?:\[\w+\.(?:cpp|h)|Could not)"
+    r"Error Code:? \d+:|Error\[\d+\]:|In node -?\d+ |^\s*\[\d\d?\] \S|Assertion failed|Invalid Node - "
+    r"|While parsing node|In function \w+:|CHECK\(.{0,300}\) failed|MyelinCheckException|^\s*Internal Error\b| && \""
+    r"|\) - \w+ Error in \w|^\d\d?: (?:\[\w+\.(?:cpp|h)|Could not)"
 )
 _FOREIGN_ERROR = re.compile(
     r"^\s*(?:[\w.]{0,80}(?:Error|Exception)\b(?::|$)|Python exception:|EP Error|terminate called|what\(\):)"
     r"|: (?:fatal )?error: |: Assertion .{1,400} failed|\[ONNXRuntimeError\]|!!! Exception|: undefined reference"
 )
 _PROSE = re.compile(
-    r"(?:^|[ (])(?:I(?:'m|'ve|'d)?|[Mm]y|[Ww]e|[Yy]ou|[Oo]ur|[Aa]nyone|[Tt]hanks?|[Mm]aybe|[Hh]ello|[Hh]i|[Ii]t's|same (?:issue|error))[ ,!]"
-    r"|^(?:[Ii]s|[Dd]oes|[Cc]ould|[Cc]an|[Hh]ow|[Ww]hy|[Ww]hat) (?!not).*\?$|^#{1,4} |^@\w"
+    r"(?:^|[ (])(?:I(?:'m|'ve|'d)?|[Mm]y|[Ww]e|[Yy]ou|[Oo]ur|[Aa]nyone|[Tt]hanks?|[Mm]aybe|[Hh]ello|[Hh]i|[Ii]t's"
+    r"|same (?:issue|error))[ ,!]|^(?:[Ii]s|[Dd]oes|[Cc]ould|[Cc]an|[Hh]ow|[Ww]hy|[Ww]hat) (?!not).*\?$|^#{1,4} |^@\w"
 )
 _STARTS_SOMETHING = re.compile(
     r"\s*(?:Traceback|Segmentation fault|Aborted|Killed|Fatal Python|&&&&|File \"|In node -?\d+ |\S+@\S+[:$#]|\$ |#+ )"
@@ -137,8 +137,7 @@ def _continues(record: Record, previous: str, text: str) -> bool:
     return (
         unbalanced
         or 'put: "' in record.text[:200]
-        or "Error during shape inference" in record.text[:200]
-        and "Error is: " not in record.text
+        or ("Error during shape inference" in record.text[:200] and "Error is: " not in record.text)
         or bool(_UNFINISHED.search(previous[-20:]))
         or (record.from_tensorrt and text[:1].islower() and not previous.endswith((".", ")", "!", '"')))
     )

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..diagnosis import Finding, Fix
+from ..errors import DoctorError
 from ..log import events as ev
 from ..settings import BuildSettings
 from ..settings.commands import polygraphy_command, python_statements, trtexec_command
-from ..errors import DoctorError
 from ..text import one_line, shorten
 from .case import Case
 from .notices import evidence_of, other_findings

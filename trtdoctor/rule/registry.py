@@ -12,7 +12,7 @@ from .rule import Rule
 
 @cache
 def all_rules() -> dict[str, Rule]:
-    rules = {}
+    rules: dict[str, Rule] = {}
     # The built-in rules come first, so that another package can replace one by its id.
     for entry in sorted(entry_points(group="trtdoctor.rules"), key=lambda entry: entry.name != "builtin"):
         try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..text import MIB, dimensions
-from .catalog import PREVIEW_FEATURES, POOLS, SHAPE_FLAGS, TACTIC_SOURCES, has_flag
+from .catalog import POOLS, PREVIEW_FEATURES, SHAPE_FLAGS, TACTIC_SOURCES, has_flag
 from .version import Version
 
 Shape = tuple[int, ...]

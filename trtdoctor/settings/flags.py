@@ -140,7 +140,8 @@ class _Reader:
         if understood != meant:
             reader = self.version or "trtexec from 10.1 on"
             self.reading.traps.append(
-                f"{reader} reads {prefix}{text} as {size(understood)}; for {size(meant)} write {prefix}{meant / MIB:.12g}"
+                f"{reader} reads {prefix}{text} as {size(understood)}; for {size(meant)} write "
+                f"{prefix}{meant / MIB:.12g}"
             )
         return int(understood)
 
@@ -149,7 +150,11 @@ class _Reader:
         extra = {name: ShapeRange.fixed(shape) for name, shape in self.inference_shapes.items()}
         profiles = [{**profile, **{k: v for k, v in extra.items() if k not in profile}} for profile in profiles]
         self.reading.settings = BuildSettings(
-            tuple(filter(None, profiles)), self.pools, *self.toggles.values(), tuple(self.options)
+            tuple(filter(None, profiles)),
+            self.pools,
+            self.toggles["tacticSources"],
+            self.toggles["preview"],
+            tuple(self.options),
         )
         return self.reading
 

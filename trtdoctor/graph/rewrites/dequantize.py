@@ -79,9 +79,9 @@ class _Dequantizer:
         if (weights := dequantized_constant(edit, node)) is not None:
             return edit.constant(weights)
         source, found = edit.model.producer(node.input[0]), parameters(edit, node)
-        if source is not None and source.op == "Gather" and found and found[0].size == 1:  # a quantized embedding
-            if (table := dequantized_constant(edit, node, source.proto.input[0])) is not None:
-                return edit.like(source.proto, table, source.proto.input[1])[0]
+        embedding = source is not None and source.op == "Gather" and found and found[0].size == 1
+        if source and embedding and (table := dequantized_constant(edit, node, source.proto.input[0])) is not None:
+            return edit.like(source.proto, table, source.proto.input[1])[0]
         centred = self._centred(edit, node.input[0], optional_input(node, 2), trailing)
         result = edit.op("Mul", centred, self._along(edit, node.input[1], trailing))
         dtype = edit.info(node.output[0]).dtype

@@ -43,8 +43,7 @@ def rewrite(subject: Subject, scope: Scope) -> ModelProto | None:
     return (
         None
         if ordered.has_cycle
-        or graph.node == subject.model.proto.graph.node
-        and graph.initializer == subject.model.proto.graph.initializer
+        or (graph.node == subject.model.proto.graph.node and graph.initializer == subject.model.proto.graph.initializer)
         else proto
     )
 

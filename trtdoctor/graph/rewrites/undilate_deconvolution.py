@@ -15,7 +15,7 @@ def _replace(edit: Editor, node: NodeProto) -> list[str] | None:
         return None
     extent = [(size - 1) * step + 1 for size, step in zip(kernel.shape[2:], dilations)]
     spread = np.zeros([*kernel.shape[:2], *extent], kernel.dtype)
-    spread[(..., *(slice(None, None, step) for step in dilations))] = kernel
+    spread[tuple(slice(None, None, step) for step in (1, 1, *dilations))] = kernel
     return edit.like(node, node.input[0], spread, *node.input[2:], drop=["dilations"], kernel_shape=extent)
 
 

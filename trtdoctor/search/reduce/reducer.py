@@ -87,9 +87,10 @@ class Reducer:
             shrinker.shrink_nodes()
             culprit = shrinker.best
             known = any(hunt.signature.same_as(each.signature) for each in self.reduced)
-            if not known and not _made_by_cut(whole, culprit, removed, attempt):
-                if reproducer := self._confirm(hunt, culprit, None, "further_faults"):
-                    self._shrink(hunt, shrinker, reproducer, self.finding_for(attempt), "further_faults")
+            if known or _made_by_cut(whole, culprit, removed, attempt):
+                continue
+            if reproducer := self._confirm(hunt, culprit, None, "further_faults"):
+                self._shrink(hunt, shrinker, reproducer, self.finding_for(attempt), "further_faults")
 
     def _locate(self, attempt: Attempt, view: View, stage: Stage) -> tuple[Hunt, Subject]:
         verdict, subject = attempt.explained(view), attempt.subject
@@ -117,7 +118,7 @@ class Reducer:
         except BaseException:
             # No time is left to confirm it, but this model has been seen to fail the same way.
             if shrinker.best is not located:
-                self._save(shrinker.best, Path(reproducer.model))
+                save_model(shrinker.best.model.proto, Path(reproducer.model))
                 self._describe(reproducer, shrinker.best)
             raise
         finally:
@@ -128,7 +129,7 @@ class Reducer:
         """Builds the saved file afresh, and records it if it fails the same way."""
         path = Path(earlier.model) if earlier else self.out / f"repro-{len(self.diagnosis.reproducers) + 1}.onnx"
         draft = self.oracle.scratch / path.name
-        self._save(subject, draft)
+        save_model(subject.model.proto, draft)
         attempt = self.oracle.build(subject, stage, fresh=True, file=draft)
         if not attempt.shows(hunt.signature):
             return None
@@ -141,10 +142,6 @@ class Reducer:
             self.diagnosis.reproducers.append(reproducer)
             self.on_change()
         return reproducer
-
-    @staticmethod
-    def _save(subject: Subject, path: Path) -> None:
-        save_model(subject.model.proto, path)
 
     def _describe(self, reproducer: Reproducer, subject: Subject) -> None:
         reproducer.args = subject.settings.to_args(self.oracle.runner.builder.version)
@@ -185,7 +182,7 @@ def _remainder(whole: Subject, rest: set[int]) -> Subject:
 
 
 def _made_by_cut(whole: Subject, culprit: Subject, removed: set[int], attempt: Attempt) -> bool:
-    """A failure right at the edge of the removed nodes may come from their removal, unless the op itself is at fault."""
+    """A failure next to the removed nodes may come from their removal, unless the op itself is at fault."""
     event = attempt.verdict.causes[0].match.event
     if isinstance(event, events.ParserError) and (event.reason == "false" or "plugin" in event.reason):
         return False

@@ -1,7 +1,6 @@
 """Takes away, from a small failing model, whatever the failure doesn't need, and learns what it does need."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from ...graph import bodies, simplify
 from ...graph.cut import cut
@@ -89,16 +88,9 @@ class Shrinker:
         bare = BuildSettings(self.best.settings.profiles, options=_plugins(self.best.settings))
         if bare == self.best.settings or self._take_first([self.best.with_settings(bare)]):
             return
-        settings = self.best.settings
-        for field in ("pools", "tactic_sources", "preview"):
-            if value := getattr(settings, field):
-                flag = replace(BuildSettings(), **{field: value}).to_args()[0]
-                self._take_or_note(
-                    self.best.with_settings(replace(self.best.settings, **{field: {}})), f"only with {flag}"
-                )
-        for name, value in settings.without(*PLUGIN_FLAGS).options:
-            need = f"only with --{name}{'=' + value if value else ''}"
-            self._take_or_note(self.best.with_settings(self.best.settings.without(name)), need)
+        for flag in self.best.settings.with_profiles([]).without(*PLUGIN_FLAGS).to_args():
+            fewer = BuildSettings.from_args([arg for arg in self.best.settings.to_args() if arg != flag])
+            self._take_or_note(self.best.with_settings(fewer), f"only with {flag}")
 
     def _shrink_dimensions(self) -> None:
         symbols = simplify.dynamic_symbols(self.best)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from ...graph.forecast import largest_factor, point_at
 from ...graph.scaling import free_axes, largest_shapes, scaled
-from ...graph.subject import Subject
 from ...rule import Fault
 from ...settings import BuildSettings
 from ...text import GIB, MIB

@@ -48,7 +48,7 @@ class Repairer:
         self._builds_left = 0
 
     def trials(self, first: Attempt, verdict: Verdict) -> Iterator[Trial]:
-        """One for each remedy that applies. Memory remedies trade differently, so all are tried; others until one is clean."""
+        """One for each remedy, until one builds and changes nothing else. Memory remedies are all tried."""
         for remedy, step in self._steps(first, verdict):
             self._builds_left = MAX_WHOLE_BUILDS
             trial = self._follow(Trial(remedy, [step]), first, {first.subject.digest})
@@ -146,7 +146,7 @@ class Repairer:
         names = [node.name for node in reduced.subject.model.nodes] if reduced else []
         for cause in verdict.causes:
             named = culprits(verdict.case, cause)[0]
-            names += named if named and not reduced or len(named) < 50 else []
+            names += named if (named and not reduced) or len(named) < 50 else []
             names += [] if names else cause.rule.suspects(verdict.case, cause.match)
         ops = {node.op for name in names if (node := view.node(name))}
         ops |= {match.event.op for cause in verdict.causes for match in cause.matches if match.event.op}
