@@ -78,8 +78,8 @@ def pinned(subject: Subject, symbols: Sequence[str]) -> Subject:
         subject, lambda name, axis, sizes: (fixed[name, axis],) * 3 if (name, axis) in fixed else sizes
     )
     for name in symbols:
-        if name in subject.model.inputs and (value := subject.at_opt[name].value) is not None:
-            proto.graph.initializer.append(numpy_helper.from_array(value, name))
+        if name in subject.model.inputs and (array := subject.at_opt[name].value) is not None:
+            proto.graph.initializer.append(numpy_helper.from_array(array, name))
             settings = settings.with_profiles({k: s for k, s in p.items() if k != name} for p in settings.profiles)
     return _retyped(proto, settings, subject) or Subject(proto, settings)
 

@@ -41,7 +41,8 @@ CRASHES = {
     "SIGFPE": r"Floating point exception|SIGFPE|浮点数例外|Gleitkomma-Ausnahme",
     "SIGILL": r"Illegal instruction|SIGILL|非法指令",
     "SIGBUS": r"Bus error|SIGBUS|总线错误",
-    "SIGKILL": r"Killed(?! process)\b|SIGKILL|exit code 137|exited with code 137|OOMKilled|Out of memory: Kill|已杀死|강제 종료"
+    "SIGKILL": r"Killed(?! process)\b|SIGKILL|exit code 137|exited with code 137|OOMKilled"
+    r"|Out of memory: Kill|已杀死|강제 종료"
     r"|強制終了|Getötet|Processus arrêté|Убито|Terminado \(killed\)",
     "SIGABRT": r"Aborted\b|SIGABRT|terminate called|free\(\): invalid|double free or corruption|malloc\(\): |__GI_abort"
     r"|stack smashing detected|corrupted size vs|(?i:0xC0000409)|3221226505|已放弃|中止|Abgebrochen|Abandon \(|Abortado"

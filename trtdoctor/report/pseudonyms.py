@@ -14,66 +14,10 @@ import onnx
 from ..settings.catalog import BUILD_FLAGS, POOLS, PREVIEW_FEATURES, TACTIC_SOURCES
 
 # These can stand in a message as ordinary words, and as names they give nothing away.
-_COMMON_WORDS = [
-    "input",
-    "inputs",
-    "output",
-    "outputs",
-    "weight",
-    "weights",
-    "bias",
-    "data",
-    "shape",
-    "size",
-    "sizes",
-    "axis",
-    "axes",
-    "value",
-    "values",
-    "scale",
-    "scales",
-    "mask",
-    "index",
-    "indices",
-    "batch",
-    "length",
-    "height",
-    "width",
-    "channels",
-    "model",
-    "graph",
-    "node",
-    "layer",
-    "tensor",
-    "name",
-    "type",
-    "result",
-    "cond",
-    "body",
-    "start",
-    "end",
-    "the",
-    "and",
-    "for",
-    "not",
-    "with",
-    "from",
-    "kernel",
-    "zero",
-    "half",
-    "float",
-    "bool",
-    "error",
-    "main",
-    "test",
-    "conv",
-    "relu",
-    "min",
-    "max",
-    "opt",
-    "workspace",
-    "build",
-]
+_COMMON_WORDS = """input inputs output outputs weight weights bias data shape size sizes axis axes value values scale
+scales mask index indices batch length height width channels model graph node layer tensor name type result cond body
+start end a i an as at be by if in is it no of on or to up the and for not with from kernel zero half float bool error
+main test conv relu min max opt workspace build"""
 _TOKEN = re.compile(r"""(?:(?!\.\.\.[^.])[^\s,;()\[\]{}<>"'`=|+*!&^\x1e\x1f])+""")
 _TENSORRTS_OWN = re.compile(
     r"D?CHECK\(.{0,300}?\) failed|Assertion(?: failed:)? [^\"\n]{0,300}?(?: failed|: | && )"
@@ -109,7 +53,8 @@ def _vocabulary() -> frozenset[str]:
     flags = (word for flag in BUILD_FLAGS for word in (flag, f"--{flag}"))
     own = ["--onnx", "--saveEngine", "--verbose", "--skipInference", "--buildOnly", "--gpu-memory", "[name]"]
     return frozenset(
-        word.lower() for word in (*_COMMON_WORDS, *ops, *flags, *own, *POOLS, *PREVIEW_FEATURES, *TACTIC_SOURCES)
+        word.lower()
+        for word in (*_COMMON_WORDS.split(), *ops, *flags, *own, *POOLS, *PREVIEW_FEATURES, *TACTIC_SOURCES)
     )
 
 

@@ -28,7 +28,7 @@ _HOME = re.compile(
 )
 _PROMPT = re.compile(r"\b([A-Za-z_][\w.-]{0,63})@([A-Za-z0-9][\w.-]{0,252}[A-Za-z0-9])")
 _SECRETS = [
-    (r"(?<=://)[^/\s:@]{1,200}:[^/\s@]{1,500}@", "[credentials]@"),
+    (r"(?<=://)[^/\s:@]{1,200}:[^/\s@]{1,500}@", ""),
     (
         r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|nvapi-|xox[abprs]-|AIza|pypi-)[\w-]{16,}"
         r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",

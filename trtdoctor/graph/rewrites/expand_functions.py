@@ -45,7 +45,8 @@ def _inlined(edit: Editor, node: NodeProto, function: onnx.FunctionProto) -> lis
                 inner.attribute.append(source)
                 inner.attribute[-1].name = name
         for body in bodies(inner):
-            for value in (*body.input, *body.initializer):
+            own: list[onnx.ValueInfoProto | onnx.TensorProto] = [*body.input, *body.initializer]
+            for value in own:
                 names[value.name] = value.name = edit.fresh_name(value.name)
             for nested in body.node:
                 adapt(nested)

@@ -12,7 +12,7 @@ def rewrite(subject: Subject, scope: Scope) -> ModelProto | None:
     proto = copy_of(subject.model.proto)
     graph = proto.graph
     set_items(graph.initializer, list({tensor.name: tensor for tensor in graph.initializer}.values()))
-    defined = {value.name for value in (*graph.input, *graph.initializer)}
+    defined = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
     node_names: set[str] = set()
     current: dict[str, str] = {}  # a name that is assigned again means its latest value, as in a program
     for index, node in enumerate(graph.node):

@@ -9,30 +9,8 @@ from .transform import Transform
 _COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 # op: the first of the inputs that have to agree
 _SAME_TYPED = dict.fromkeys(
-    [
-        "Add",
-        "Sub",
-        "Mul",
-        "Div",
-        "Mod",
-        "Min",
-        "Max",
-        "Sum",
-        "Mean",
-        "Clip",
-        "Concat",
-        "MatMul",
-        "Gemm",
-        "Einsum",
-        "Conv",
-        "ConvTranspose",
-        "PRelu",
-        "Range",
-        "LayerNormalization",
-        "InstanceNormalization",
-        "BatchNormalization",
-        "GroupNormalization",
-    ],
+    """Add Sub Mul Div Mod Min Max Sum Mean Clip Concat MatMul Gemm Einsum Conv ConvTranspose PRelu Range
+    LayerNormalization InstanceNormalization BatchNormalization GroupNormalization""".split(),
     0,
 ) | {**dict.fromkeys(_COMPARISONS, 0), "Where": 1}
 

@@ -14,26 +14,7 @@ from .hunt import Hunt
 FEW_NODES = 8  # few enough to leave to the sweep
 _CONTEXT_HOPS = 3  # ancestors that go with each probe, so that a fault of several nodes isn't split
 _PLAIN_OPS = frozenset(
-    [
-        "Add",
-        "Sub",
-        "Mul",
-        "Div",
-        "Neg",
-        "Abs",
-        "Relu",
-        "LeakyRelu",
-        "Sigmoid",
-        "Tanh",
-        "Erf",
-        "Exp",
-        "Sqrt",
-        "Sin",
-        "Cos",
-        "Identity",
-        "Min",
-        "Max",
-    ]
+    """Add Sub Mul Div Neg Abs Relu LeakyRelu Sigmoid Tanh Erf Exp Sqrt Sin Cos Identity Min Max""".split()
 )
 
 

@@ -1,0 +1,65 @@
+"""Times `trtdoctor analyze` on a paste and on huge logs, against bare Python.
+
+usage: python benchmarks/log_speed.py
+"""
+
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import measure
+
+PASTE = Path(__file__).parent.parent / "fixtures/logs/device-memory-exceeded.log"
+PLAIN_LOOP = "import sys\nfor line in open(sys.argv[1], encoding='utf-8'): pass"
+ENDING = "[E] Error[10]: Error Code 10: Internal Error (Could not find any implementation for node /head/Conv.)"
+
+
+def verbose_messages(draw):
+    node = f"/encoder/layers.{draw(96)}/{['attention', 'mlp', 'norm'][draw(3)]}/{['MatMul', 'Conv', 'Add'][draw(3)]}_{draw(999)}"
+    yield f"[V] [TRT] =============== Computing costs for {node}"
+    yield f"[V] [TRT] *************** Autotuning format combination: Half({draw(1 << 20)},{draw(4096)},1) ***************"
+    yield f"[V] [TRT] --------------- Timing Runner: {node} (CaskConvolution[0x80000009])"
+    for _ in range(20):
+        tile = f"{32 << draw(4)}x{32 << draw(4)}"
+        yield f"[V] [TRT] Tactic Name: sm80_xmma_fprop_tilesize{tile} Tactic: 0x{draw(1 << 64):016x} Time: 0.{draw(10**6)}"
+
+
+def warning_messages(draw):
+    size = 20_000 + draw(1_000_000)
+    yield f"[W] [TRT] Tactic Device request: {size}MB Available: 14928MB. Device memory is insufficient to use tactic."
+    yield f"[W] [TRT] Skipping tactic {draw(50)} due to insufficient memory on requested size of {size} detected for tactic 0x{draw(1 << 64):016x}."
+
+
+def write_log(path, megabytes, messages, separator):
+    draw = random.Random(0).randrange
+    with open(path, "w") as log:
+        while log.tell() < megabytes * 1e6:
+            stamp = f"[03/14/2026-{draw(24):02}:{draw(60):02}:{draw(60):02}]"
+            log.write("".join(f"{stamp} {message}{separator}" for _ in range(50) for message in messages(draw)))
+        log.write(f"{stamp} {ENDING}\n")
+
+
+def main():
+    bare, _ = measure([sys.executable, "-c", "import pyparsing, rich, typer"], 15)
+    paste, _ = measure(["trtdoctor", "analyze", PASTE], 15)
+    print(f"A paste: {paste:.2f} s, {paste / bare:.1f} times the bare imports ({bare:.2f} s).\n")
+    print("| Log | 50 MB | 100 MB | 200 MB | Plain loop, 200 MB | Ratio | Peak memory |\n|---|---|---|---|---|---|---|")
+    kinds = [
+        ("verbose", verbose_messages, "\n"),
+        ("verbose, one line", verbose_messages, " "),
+        ("all warnings", warning_messages, "\n"),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, messages, separator in kinds:
+            path, runs = Path(folder, "build.log"), []
+            for megabytes in (50, 100, 200):
+                write_log(path, megabytes, messages, separator)
+                runs.append(measure(["trtdoctor", "analyze", path], 3))
+            loop, _ = measure([sys.executable, "-c", PLAIN_LOOP, path], 3)
+            times = " | ".join(f"{seconds:.2f} s" for seconds, _ in runs)
+            print(f"| {name} | {times} | {loop:.2f} s | {runs[-1][0] / loop:.1f} | {runs[-1][1]:.0f} MB |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

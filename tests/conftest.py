@@ -1,0 +1,76 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import onnx
+import pytest
+from hypothesis import settings
+from support import ROOT, STANDINS
+
+import trtdoctor
+from fixtures.models import MODELS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SCHEMA = json.loads((ROOT / "trtdoctor/diagnosis.schema.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def in_a_fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def model():
+    """Writes a fixture model, and returns its path and flags."""
+
+    def write(name):
+        proto, flags = MODELS[name]()
+        onnx.save(proto, f"{name}.onnx")
+        return Path(f"{name}.onnx").absolute(), flags
+
+    return write
+
+
+@pytest.fixture
+def diagnosed(model):
+    """Diagnoses a fixture model, by default with the real TensorRT-RTX builder."""
+
+    def run(name, flags=None, **options):
+        path, own_flags = model(name)
+        diagnosis = trtdoctor.diagnose(path, own_flags if flags is None else flags, **{"builder": "rtx", **options})
+        jsonschema.validate(diagnosis.to_dict(), SCHEMA)
+        return diagnosis
+
+    return run
+
+
+@pytest.fixture
+def cli():
+    def run(*args, stdin=b"", **environment):
+        command = [sys.executable, "-m", "trtdoctor", *map(str, args)]
+        done = subprocess.run(command, input=stdin, capture_output=True, env={**os.environ, **environment}, timeout=300)
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "This is a bug in trtdoctor" not in done.stderr, done.stderr
+        if "json" in args and args[0] in ("diagnose", "analyze", "forecast"):
+            done.json = json.loads(done.stdout)
+            jsonschema.validate(done.json, SCHEMA)
+        return done
+
+    return run
+
+
+@pytest.fixture
+def classic(monkeypatch):
+    """Makes the scripted stand-in the `tensorrt` that workers import."""
+
+    def play(scenario):
+        paths = [str(STANDINS / "classic"), os.environ.get("PYTHONPATH", "")]
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, paths)))
+        monkeypatch.setenv("STANDIN_SCENARIO", scenario)
+
+    return play

@@ -1,0 +1,162 @@
+"""A scripted stand-in for classic TensorRT 8.6, whose libraries need a GPU.
+
+It has the API that the worker uses, and sends classic's messages through the worker's logger.
+STANDIN_SCENARIO chooses how builds fail.
+"""
+
+import os
+import time
+from enum import IntEnum
+from types import SimpleNamespace
+
+__version__ = "8.6.1"
+
+GPU_MB = 14928
+
+
+def _enum(name, members):
+    return IntEnum(name, members, start=0)
+
+
+BuilderFlag = _enum("BuilderFlag", "FP16 INT8 GPU_FALLBACK TF32")
+MemoryPoolType = _enum("MemoryPoolType", "WORKSPACE TACTIC_DRAM")
+NetworkDefinitionCreationFlag = _enum("NetworkDefinitionCreationFlag", "EXPLICIT_BATCH")
+TacticSource = _enum("TacticSource", "CUBLAS CUBLAS_LT CUDNN EDGE_MASK_CONVOLUTIONS JIT_CONVOLUTIONS")
+PreviewFeature = _enum("PreviewFeature", "FASTER_DYNAMIC_SHAPES_0805")
+DeviceType = _enum("DeviceType", "GPU DLA")
+
+
+class ILogger:
+    Severity = _enum("Severity", "INTERNAL_ERROR ERROR WARNING INFO VERBOSE")
+
+
+def init_libnvinfer_plugins(logger, namespace):
+    return True
+
+
+class Network:
+    num_layers = num_outputs = 0
+
+    def get_input(self, index):
+        return self.inputs[index]
+
+    get_output = get_layer = get_input
+
+
+class OnnxParser:
+    def __init__(self, network, logger):
+        self.network = network
+
+    def parse_from_file(self, path):
+        import onnx
+
+        graph = onnx.load(path, load_external_data=False).graph
+        self.network.nodes = {node.op_type: node.name for node in reversed(graph.node)}
+        self.network.inputs = [
+            SimpleNamespace(
+                name=v.name, is_shape_tensor=False, shape=[d.dim_value or -1 for d in v.type.tensor_type.shape.dim]
+            )
+            for v in graph.input
+        ]
+        self.network.num_inputs = len(graph.input)
+        return True
+
+
+class Profile(dict):
+    def set_shape(self, name, *shapes):
+        self[name] = shapes
+
+
+class Config:
+    builder_optimization_level = 3
+
+    def __init__(self):
+        self.flags, self.pools, self.profile, self.sources = set(), {}, Profile(), 0b11111
+        self.set_flag, self.clear_flag = self.flags.add, self.flags.discard
+        self.set_memory_pool_limit = self.pools.__setitem__
+        self.add_optimization_profile = self.profile.update
+
+    def set_preview_feature(self, feature, on):
+        pass
+
+    def get_tactic_sources(self):
+        return self.sources
+
+    def set_tactic_sources(self, sources):
+        self.sources = sources
+
+
+class Builder:
+    create_builder_config, create_optimization_profile = Config, Profile
+
+    def __init__(self, logger):
+        self.logger = logger
+
+    def create_network(self, flags):
+        assert flags == 1 << NetworkDefinitionCreationFlag.EXPLICIT_BATCH
+        return Network()
+
+    def say(self, severity, message):
+        self.logger.log(ILogger.Severity[severity], message)
+
+    def build_serialized_network(self, network, config):
+        self.say("INFO", "Local timing cache in use. Profiling results in this builder pass will not be stored.")
+        layer = getattr(self, os.environ["STANDIN_SCENARIO"])(network.nodes, config)
+        if not layer:
+            self.say("INFO", "Total Host Persistent Memory: 4096")
+            return b"engine"
+        reason = f"Could not find any implementation for node {layer}."
+        self.say("ERROR", f"10: [optimizer.cpp::computeCosts::3869] Error Code 10: Internal Error ({reason})")
+        self.say(
+            "ERROR",
+            "2: [builder.cpp::buildSerializedNetwork::751] Error Code 2: Internal Error (Assertion engine != nullptr failed. )",
+        )
+        return None
+
+    def ask_for(self, megabytes):
+        for request in (megabytes, megabytes + 120):
+            self.say(
+                "WARNING",
+                f"Tactic Device request: {request}MB Available: {GPU_MB}MB. Device memory is insufficient to use tactic.",
+            )
+
+    # Each scenario returns the layer that has no implementation, if there is one.
+
+    def attention_memory(self, nodes, config):
+        pixels = max((shapes[2][-1] * shapes[2][-2] for shapes in config.profile.values()), default=0)
+        if {"Reshape", "Transpose"} <= nodes.keys() and 4 * pixels**2 >> 20 > GPU_MB:
+            self.ask_for(4 * pixels**2 >> 20)
+            return f"{nodes['Reshape']} + {nodes['Transpose']}"
+
+    def greedy_tactics(self, nodes, config):
+        if "Conv" in nodes and config.pools.get(MemoryPoolType.WORKSPACE, GPU_MB << 20) > 2 << 30:
+            self.ask_for(GPU_MB + 2000)
+            return nodes["Conv"]
+
+    def edge_masks(self, nodes, config):
+        if "Conv" in nodes and config.sources & 1 << TacticSource.EDGE_MASK_CONVOLUTIONS:
+            self.ask_for(GPU_MB + 2000)
+            return nodes["Conv"]
+
+    def foreign_node(self, nodes, config):
+        if {"Reshape", "Transpose"} <= nodes.keys() and any(low != high for low, _, high in config.profile.values()):
+            self.say(
+                "WARNING",
+                "Skipping tactic 0x0000000000000000 due to exception Autotuner: no tactics to implement operation",
+            )
+            return f"{{ForeignNode[{nodes['Reshape']}...{nodes['Transpose']}]}}"
+
+    def stall(self, nodes, config):
+        if "Conv" in nodes and config.builder_optimization_level > 2:
+            self.say("VERBOSE", f"--------------- Timing Runner: {nodes['Conv']} (CaskConvolution[0x80000009])")
+            while time.monotonic():
+                pass
+
+    def dla(self, nodes, config):
+        if hasattr(config, "DLA_core") and BuilderFlag.GPU_FALLBACK not in config.flags:
+            self.say("ERROR", "4: Layer '/head' is not supported on DLA but GPU fallback is not enabled.")
+            return "{ForeignNode[/head]}"
+
+    def half_only(self, nodes, config):
+        if "Softmax" in nodes and BuilderFlag.FP16 in config.flags:
+            return nodes["Softmax"]
