@@ -6,7 +6,7 @@ from trtdoctor.rule import Case, events
 from trtdoctor.text import shorten
 
 _CONDITION_THEN_TEXT = re.compile(
-    r'&& "(.+?)"?$|^\S.{0,300}?(?<![:\s]): (?=[A-Z`][\w`-]* |\d-bit|\w+ must |failed to )(.+)$'
+    r'&& "(.+?)"?$|^\S.{0,300}?(?<![:\s]): (?=[A-Z`][\w`-]*,? |\d-bit|\w+ must |failed to )(.+)$'
 )
 
 
@@ -25,4 +25,5 @@ def gist(event: events.Event) -> str:
 def about(case: Case, event: events.Event) -> str:
     """The gist, led by the op type where the message doesn't give it."""
     op, text = case.op_of(event), gist(event)
+    text = re.sub(r"^I\w+Layer (?!applied|inputs|with)", "", text) if op else text
     return f"{op}: {text}" if op and op not in text else text

@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
 from support import build_afresh, subject_of
 
 from fixtures.models import FLOAT, MODELS, UINT8, Graph
@@ -55,6 +56,9 @@ CASES = [
     ("lower-ops", one_op("MaxPool", [1, 2, 9, 9], **POOL)),
     ("lower-ops", one_op("AveragePool", [1, 2, 8, 9], ceil_mode=1, **POOL)),
     ("lower-ops", one_op("ScatterND", [4, 3], np.array([[1], [-1], [1]]), [3, 3], reduction="add")),
+    ("lower-ops", one_op("Resize", [1, 2, 9, 12], "", np.float32([1, 1, 0.4, 0.5]), mode="linear", antialias=1)),
+    ("lower-ops", one_op("Resize", [1, 8, 7, 2], "", "", np.array([4, 3]), axes=[1, 2], mode="cubic", antialias=1)),
+    ("lower-ops", one_op("Squeeze", [3, 1, 2])),
     ("widen-types", one_op("Sub", [8], [8], dtype=UINT8)),
     ("widen-types", one_op("Greater", [8], [8], dtype=UINT8, result=TensorProto.BOOL)),
     ("widen-types", one_op("BitShift", [8], np.uint8([3]), dtype=UINT8, direction="LEFT")),
@@ -91,6 +95,15 @@ def test_results_are_kept_and_the_result_builds(name, proto):
     for old, new in zip(outputs(proto), outputs(onnx.load("new.onnx")), strict=True):
         np.testing.assert_allclose(new.astype(float), old.astype(float), rtol=1e-4, atol=1e-5)
     assert build_afresh("new.onnx", []).outcome == "built"
+
+
+@pytest.mark.parametrize(("op", "function"), [("Log1p", np.log1p), ("Expm1", np.expm1)])
+def test_functions_near_zero_keep_their_digits(op, function):
+    if not onnx.defs.has(op):
+        pytest.skip("this onnx doesn't have the op")
+    _, result, _ = rewritten("lower-ops", one_op(op, [6], opset=onnx.defs.get_schema(op).since_version))
+    x = np.float32([-0.9, -0.09, 1e-9, 1e-3, 0.11, 20])
+    np.testing.assert_allclose(ReferenceEvaluator(result.model.proto).run(None, {"x0": x})[0], function(x), rtol=2e-6)
 
 
 def test_an_add_of_zeros_that_broadcasts_is_kept():

@@ -110,8 +110,8 @@ def test_every_suggested_command_is_valid_for_its_version(name):
         assert all(catalog.has_flag(flag, version) for flag in names if flag not in ("onnx", "saveEngine")), command
         reading = read_flags(flags, version)
         assert not reading.settings.lacking_in(version), command
-        assert not reading.traps or "2048MiB" in command["trtexec"] and "workspace" not in command["python"], command
-        compile(command["python"], "advice", "exec")
+        assert not reading.traps or "workspace:2048MiB" in command["trtexec"], command  # the user's own, left as it was
+        compile(command.get("python", ""), "advice", "exec")
         if "polygraphy" in command:
             words = shlex.split(command["polygraphy"])
             polygraphy.parse_args(words[words.index("convert") + 1 :])

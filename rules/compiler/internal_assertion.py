@@ -23,7 +23,7 @@ from ..wording import gist
 
 def detect(case: Case) -> Iterator[Match]:
     for event in case.failures_of(events.BuilderError):
-        if re.search(r"Assertion|Unexpected exception|[Uu]nknown exception|Cask \(|Internal error:", event.text):
+        if re.search(r"Assertion|Unexpected exception|[Uu]nknown exception|Cask \(|Internal error:", event.wording):
             place = f" in {event.source.partition('::')[0].split()[0].rpartition('/')[2]}" if event.source else ""
             yield Match(event, Strength.WEAK, f"an assertion{place} failed: {gist(event).removeprefix('Assertion ')}")
 

@@ -47,7 +47,7 @@ def detect(case: Case) -> Iterator[Match]:
         if isinstance(event, events.ForeignNodeFailure):
             yield Match(event, Strength.LIKELY, "Myelin can't compile this region, and the log doesn't say why")
         elif isinstance(event, events.SkippedTactic) or (
-            not isinstance(event, events.FollowOn) and re.search(_MYELIN, event.text)
+            not isinstance(event, events.FollowOn) and re.search(_MYELIN, event.wording)
         ):
             yield _match(case, event, Strength.LIKELY)
     for event, _ in case.saying(r"SSA validation FAIL|Myelin(?:Check)?Exception"):
@@ -55,7 +55,7 @@ def detect(case: Case) -> Iterator[Match]:
 
 
 def _match(case: Case, event: events.Event, strength: Strength) -> Match:
-    check = re.search(r"(\w+\.[ch]pp):\d+: D?CHECK\((.*?)\) failed\.? *(?:msg: )?(.*)", event.text)
+    check = re.search(r"(\w+\.[ch]pp):\d+: D?CHECK\((.*?)\) failed\.? *(?:msg: )?(.*)", event.wording)
     why = re.sub(r"^(?:\[[^\]]*\] *)+", "", gist(event))
     if check:
         why = (
@@ -76,7 +76,7 @@ def suspects(case: Case, match: Match) -> Iterator[str]:
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
-    text = match.event.text
+    text = match.event.wording
     deconvolution = "spread the ConvTranspose's dilation into its kernel" if "Deconv" in text else None
     attention = "export attention as MatMul and Softmax (opset 22 or lower)" if "decomposable" in text else None
     yield Rewrite("undilate-deconvolution", deconvolution)

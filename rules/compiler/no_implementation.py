@@ -40,7 +40,7 @@ def detect(case: Case) -> Iterator[Match]:
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
-    if "supported formats" in match.event.text:
+    if "supported formats" in match.event.wording:
         yield Advice("cast the plugin's inputs to a type that its supportsFormatCombination accepts")
     if case.settings.get("precisionConstraints") == "obey":
         yield Retry("prefer the precision constraints", case.settings.with_option("precisionConstraints", "prefer"))

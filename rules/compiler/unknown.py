@@ -24,7 +24,7 @@ def detect(case: Case) -> Iterator[Match]:
         if isinstance(event, events.FollowOn | events.Crash) or not re.search("[A-Za-z]{3}", event.reason):
             continue
         # Another program's error counts only where it ended a build that was under way.
-        exception = re.match(r"[\w.]*(?:Error|Exception): ", event.text) and case.log.phase not in (None, "finished")
+        exception = re.match(r"[\w.]*(?:Error|Exception): ", event.wording) and case.log.phase not in (None, "finished")
         if event.from_tensorrt or (exception and not failed_already):
             yield Match(
                 event, Strength.FALLBACK, f"the build failed with an error that no rule knows: {about(case, event)}"

@@ -50,7 +50,7 @@ def detect(case: Case) -> Iterator[Match]:
     for event, found in case.logged(_FAILED):
         # TensorRT-RTX builds with no GPU, and then adds a false error 35 to every other error.
         others = [e for e in case.failures if e.from_tensorrt and not isinstance(e, events.FollowOn | events.Crash)]
-        if others and not re.search(_FAILED + "|catchCudaError", others[0].text) and "nitialization" not in found[0]:
+        if others and not re.search(_FAILED + "|catchCudaError", others[0].wording) and "nitialization" not in found[0]:
             continue
         if case.failures or "nitialization" in found[0]:
             code = int(found[1]) if found[1] else _WORDS.get(found[0], 100)

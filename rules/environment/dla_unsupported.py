@@ -27,7 +27,7 @@ _DLA = (
 
 def detect(case: Case) -> Iterator[Match]:
     for event in case.failures:
-        text = event.text.replace(event.node, "") if event.node else event.text
+        text = event.wording
         # The parser mentions DLA in messages about UINT8 and zero points that have nothing to do with it.
         if re.search(_DLA, text) and not re.search(r"UINT8|&&&&", text) and not isinstance(event, events.FollowOn):
             yield Match(event, Strength.CERTAIN, f"DLA can't take this network: {gist(event)}")
@@ -39,7 +39,7 @@ def detect(case: Case) -> Iterator[Match]:
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     settings = case.settings
-    if not settings.has("allowGPUFallback") and "not available" not in match.event.text:
+    if not settings.has("allowGPUFallback") and "not available" not in match.event.wording:
         yield Retry("let the layers that DLA can't take run on the GPU", settings.with_option("allowGPUFallback"))
     if settings.is_dynamic:
         yield from common.static_shapes(case)

@@ -32,7 +32,7 @@ def detect(case: Case) -> Iterator[Match]:
     for event, _ in case.saying(_CLASH):
         yield Match(event, Strength.CERTAIN, f"a library doesn't match the one that was built against: {gist(event)}")
     for event in case.failures_of(events.BuilderError):
-        if re.match(r"(?i)cu(?:dnn|blas)", event.kind) and "ALLOC" not in event.text:
+        if re.match(r"(?i)cu(?:dnn|blas)", event.kind) and "ALLOC" not in event.wording:
             yield Match(
                 event, Strength.LIKELY, f"{event.kind.split()[0]} failed, most often for a wrong version: {gist(event)}"
             )
@@ -40,7 +40,7 @@ def detect(case: Case) -> Iterator[Match]:
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     yield Advice("install the versions that this TensorRT was built for, and put them first on the library path")
-    if "setupHeuristic" in match.event.text:
+    if "setupHeuristic" in match.event.wording:
         yield Advice("on CUDA 10.2, install its cuBLAS patches")
         if case.before((8, 6)) or not case.version:
             yield Retry(

@@ -42,7 +42,7 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     name = match.message.removesuffix(" can't be loaded")
     path = "PATH" if ".dll" in name else "LD_LIBRARY_PATH"
     major = re.search(r"(?:\.so\.|64_|_)(\d+)", name)
-    if "No module named" in match.event.text:
+    if "No module named" in match.event.wording:
         package = "tensorrt" if name.startswith("tensorrt_") and "rtx" not in name else name.partition(".")[0]
         yield Advice(f"install the {package} package into the Python that runs the build")
     elif "builder_resource_win" in name and "10.2" in name:

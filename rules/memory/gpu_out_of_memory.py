@@ -23,13 +23,15 @@ from . import sizing
 
 def detect(case: Case) -> Iterator[Match]:
     for failure in case.failures:
-        on_host = re.search(r"bad_alloc|[Hh]ost memory|Out of memory: Kill", failure.text)
-        if re.search(sizing.ALLOCATION_FAILED, failure.text) and not on_host:
+        on_host = re.search(r"bad_alloc|[Hh]ost memory|Out of memory: Kill", failure.wording)
+        if re.search(sizing.ALLOCATION_FAILED, failure.wording) and not on_host:
             # Myelin prints the same OutOfMemory for a workspace cap, which has its own rule.
-            capped = "Requested size was" in failure.text
+            capped = "Requested size was" in failure.wording
             yield _match(case, failure, Strength.LIKELY if capped else Strength.CERTAIN, [])
     for failure in sizing.dead_ends(case):
-        if failed := [event for event in case.leading_to(failure) if re.search(sizing.ALLOCATION_FAILED, event.text)]:
+        if failed := [
+            event for event in case.leading_to(failure) if re.search(sizing.ALLOCATION_FAILED, event.wording)
+        ]:
             yield _match(case, failure, Strength.DECISIVE, failed)
 
 

@@ -24,7 +24,7 @@ def exceeded_budget(case: Case) -> Iterator[tuple[events.Event, events.MemoryNee
     """Each failure that is about scratch memory, with the message that gives the need."""
     yield from ((need, need) for need in case.failures_of(events.MemoryNeed))
     for failure in case.failures:
-        if isinstance(failure, events.NoImplementation | events.SkippedTactic) or "OutOfMemory" in failure.text:
+        if isinstance(failure, events.NoImplementation | events.SkippedTactic) or "OutOfMemory" in failure.wording:
             needs = [event for event in case.leading_to(failure) if isinstance(event, events.MemoryNeed)]
             if needs:
                 yield failure, needs[-1]

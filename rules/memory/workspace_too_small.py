@@ -39,14 +39,14 @@ def detect(case: Case) -> Iterator[Match]:
     for failure, _ in case.saying(_STARVED):
         yield _match(case, failure, f"no tactic fits within {name}", [], None, limit)
     for failure in sizing.dead_ends(case):
-        hints = [event for event in case.leading_to(failure) if re.search(_HINTS, event.text)]
+        hints = [event for event in case.leading_to(failure) if re.search(_HINTS, event.wording)]
         if hints and isinstance(failure, events.NoImplementation):
             asked = [e.requested for e in hints if isinstance(e, events.SkippedTactic) and (e.requested or 0) > MIB]
             needed = min(filter(None, asked), default=None)
             yield _match(case, failure, f"no tactic fits within {name}", hints, needed, limit)
     for failure in case.failures:
         # This error repeats the cap, give or take its alignment.
-        found = re.search(r"OutOfMemory \(Requested size was (\d+)", failure.text)
+        found = re.search(r"OutOfMemory \(Requested size was (\d+)", failure.wording)
         if found and limit is not None and abs(int(found[1]) - limit) <= limit / 50 + MIB:
             yield _match(case, failure, f"a layer needs more than {name}", [], None, limit)
 

@@ -33,20 +33,20 @@ def detect(case: Case) -> Iterator[Match]:
         if not re.search(r"same type|CHECK\(", event.reason) and (event.from_tensorrt or "Layer" in event.reason):
             yield Match(event, Strength.DECISIVE, about(case, event))
     for report in case.failures_of(events.ParserError):
-        if report.op in ("If", "Loop", "Scan") and report.reason:
+        if report.op in events.CONTROL_FLOW_OPS and report.reason:
             yield Match(report, Strength.WEAK, about(case, report))
 
 
 def suspects(case: Case, match: Match) -> Iterator[str]:
     assert case.model
-    return (node.name for node in case.model.nodes("If", "Loop", "Scan"))
+    return (node.name for node in case.model.nodes(*events.CONTROL_FLOW_OPS))
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     yield from common.fold_constants(case)
     yield Rewrite("unroll-loops")
     yield from common.static_shapes(case)
-    if re.search(r"Recurrence|[Ll]oop", match.event.text):
+    if re.search(r"Recurrence|[Ll]oop", match.event.wording):
         yield Advice("give the loop's values a fixed size, padded and masked, or unroll the loop")
     else:
         yield Advice("give both branches one shape; in PyTorch, index with x[:, 0] in place of a squeeze")

@@ -54,7 +54,7 @@ def detect(case: Case) -> Iterator[Match]:
     for failure in case.failures[:1]:
         if defects:
             yield Match(failure, Strength.LIKELY, f"the graph is invalid: {defects[0]}", details=defects[1:])
-        elif "INVALID_GRAPH" in failure.text:
+        elif "INVALID_GRAPH" in failure.wording:
             yield Match(failure, Strength.WEAK, f"the graph is invalid: {gist(failure)}")
 
 

@@ -36,21 +36,25 @@ def detect(case: Case) -> Iterator[Match]:
     for report in case.failures_of(events.ParserError):
         if report.reason == "false":
             op = case.op_of(report) or "this op"
+            op = f"an op inside this {op}" if op in events.CONTROL_FLOW_OPS else op
             yield Match(report, Strength.CERTAIN, f"{case.version or 'TensorRT'} doesn't support {op}")
-        elif "UNSUPPORTED_NODE_ATTR" in report.text or re.search(r"(?i)\battr|mode\b", report.reason):
+        elif "UNSUPPORTED_NODE_ATTR" in report.wording or re.search(r"(?i)\battr|mode\b", report.reason):
             yield Match(report, Strength.LIKELY, about(case, report))
-        elif re.search(r"UNSUPPORTED_(?:NODE|GRAPH)|\[8\]", report.text):
+        elif re.search(r"UNSUPPORTED_(?:NODE|GRAPH)|\[8\]", report.wording):
             yield Match(report, Strength.WEAK, about(case, report))
     for event, _ in case.hinting(_HINTS):
-        if isinstance(event, events.ParserError) or not re.search(r"(?i)myelin|^Assertion", event.text + event.reason):
+        if isinstance(event, events.ParserError) or not re.search(
+            r"(?i)myelin|^Assertion", event.wording + event.reason
+        ):
             yield Match(event, Strength.WEAK, about(case, event))
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
-    if limit := re.search(r"K exceeds the maximum value allowed \((\d+)", match.event.text):
+    if limit := re.search(r"K exceeds the maximum value allowed \((\d+)", match.event.wording):
         yield Rewrite("split-top-k", f"export with K at most {limit[1]}, or take the top K in several rounds")
     yield Rewrite("expand-functions")
     yield Rewrite("lower-ops")
+    yield Rewrite("widen-types")
     yield Rewrite("dequantize")
     yield from common.fold_constants(case) if case.model else ()
     yield Advice(f"export without this use of {case.op_of(match.event) or 'the op'}, or write a plugin for it")

@@ -42,9 +42,11 @@ def _match(case: Case, event: events.Event, plugin: str | None) -> Match:
     node = case.node_of(event)
     if not op and isinstance(event, events.ParserError):  # the paste starts mid-report; the next names the op
         op = next((report.op for report in case.failures_of(events.ParserError) if report.op), None)
-    if not op:
+    if op in events.CONTROL_FLOW_OPS:
+        message = f"an op inside this {op} has no importer and no plugin"
+    elif not op:
         message = "a plugin that the model needs is not loaded"
-    elif node.domain == "" and op in STANDARD_OPS if node else op in STANDARD_OPS:
+    elif op in STANDARD_OPS and not (node and node.domain):
         message = f"{op} is a standard ONNX op, but {case.version or 'this TensorRT'} has no importer or plugin for it"
     else:
         message = f"no plugin is loaded for the custom op {f'{node.domain}::' if node and node.domain else ''}{op}"

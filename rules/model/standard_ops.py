@@ -5,7 +5,7 @@ STANDARD_OPS = frozenset(
     BlackmanWindow CastLike CausalConvWithState Celu CenterCropPad Col2Im Compress ConcatFromSequence
     ConvInteger CumProd CumSum DFT DeformConv DequantizePacked Det DynamicQuantizeLinear Einsum Expm1
     EyeLike GatherElements GatherND GeGLU Gelu GreaterOrEqual GridSample GroupNormalization GroupedMatMul
-    HammingWindow HannWindow HardSwish Hardmax If ImageDecoder InstanceNormalization IsInf IsNaN
+    HammingWindow HannWindow HardSwish Hardmax ImageDecoder InstanceNormalization IsInf IsNaN
     LayerNormalization LessOrEqual LinearAttention Log1p LogCumSumExp LpNormalization MatMulInteger
     MaxRoiPool MaxUnpool MeanVarianceNormalization MelWeightMatrix Mish Mod Multinomial
     NegativeLogLikelihoodLoss NonMaxSuppression NonZero OneHot Optional OptionalGetElement

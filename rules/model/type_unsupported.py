@@ -42,13 +42,13 @@ def detect(case: Case) -> Iterator[Match]:
         if isinstance(event, events.ParserError) or not re.search(r"^Assertion|CHECK\(", event.reason):
             yield _match(case, event, Strength.CERTAIN if "isInt32" in event.reason else Strength.LIKELY)
     for event in case.failures:
-        if "UNSUPPORTED_NODE_DATATYPE" in event.text:
+        if "UNSUPPORTED_NODE_DATATYPE" in event.wording:
             yield _match(case, event, Strength.CERTAIN)
 
 
 def _match(case: Case, event: events.Event, strength: Strength) -> Match:
     message = about(case, event)
-    if case.model and event.source.startswith("importInput"):
+    if case.model and re.search(r"Unsupported ONNX data type|Failed to convert ONNX", event.reason):
         usual = ("float32", "float16", "bfloat16", "int8", "uint8", "int32", "int64", "bool")
         odd = [f"{info.name} ({info.dtype})" for info in case.model.inputs() if info.dtype not in usual]
         message = f"TensorRT has no type for the input {listing(odd)}" if odd else message

@@ -29,10 +29,14 @@ _KNOWN = (
 
 def detect(case: Case) -> Iterator[Match]:
     own = [event for event in case.failures if event.from_tensorrt and not isinstance(event, events.FollowOn)]
-    named = [event for event in own if re.search(_KNOWN, event.text)]
+    named = [event for event in own if re.search(_KNOWN, event.wording)]
     for event in named:
         yield Match(event, Strength.DECISIVE, f"INT8 calibration failed: {gist(event)}")
-    if not own or re.search(r"OutOfMemory|out of memory", own[0].text) or isinstance(own[0], events.NoImplementation):
+    if (
+        not own
+        or re.search(r"OutOfMemory|out of memory", own[0].wording)
+        or isinstance(own[0], events.NoImplementation)
+    ):
         return
     # Whatever fails while calibration runs, or for want of its table, fails because of it.
     marks = list(case.logged(r"Starting Calibration|Calibration completed|does not exist: \S*calib", own[0]))
@@ -42,7 +46,7 @@ def detect(case: Case) -> Iterator[Match]:
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
-    if re.search(r"illegal memory|invalid argument|executeV2", match.event.text):
+    if re.search(r"illegal memory|invalid argument|executeV2", match.event.wording):
         yield Advice("make get_batch return device pointers to buffers of the calibration profile's full size")
     else:
         yield Advice("give a calibrator with real data, or a calibration cache made for this model and version")

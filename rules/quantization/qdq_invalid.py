@@ -24,7 +24,7 @@ _OPS = ("QuantizeLinear", "DequantizeLinear")
 _INTEGER_OPS = ("DynamicQuantizeLinear", "MatMulInteger", "ConvInteger", "QLinearConv", "QLinearMatMul")
 _KNOWN = (
     r"[Zz]ero[ _-]?[Pp]oint|Scale coefficients|symmetric quantization|I?(?:Deq|Q)uantizeLayer|Q/DQ"
-    r"|\[(?:Deq|Q)uantize\]|QuantDequant|qdqGraphOptimizer|[qQ]uantize_scale_node: |invalid weights type of Int8"
+    r"|\[(?:Deq|Q)uantize\]|QuantDequant|qdqGraphOptimizer|quantize_scale_node$|invalid weights type of Int8"
     r"|\w+Scales\w*\.size\(\)|\d-bit quantization"
 )
 
@@ -33,12 +33,13 @@ def detect(case: Case) -> Iterator[Match]:
     for event in case.failures:
         if not event.from_tensorrt or isinstance(event, events.FollowOn | events.NoImplementation | events.Crash):
             continue
-        if not event.reason or "require hardware" in event.reason or re.search(r"(?i)myelin", event.text):
+        if not event.reason or "require hardware" in event.reason or re.search(r"(?i)myelin", event.wording):
             continue
         op = case.op_of(event)
+        layer_kind = "".join(re.findall(r"\[(?:Deq|Q)uantize\]$|quantize_scale_node$", event.node or ""))
         if op in _INTEGER_OPS and isinstance(event, events.ParserError):
             yield Match(event, Strength.DECISIVE, f"{op} is integer-op quantization; TensorRT takes only Q/DQ pairs")
-        elif op in _OPS or (re.search(_KNOWN, event.text) and "has datatype" not in event.text):
+        elif op in _OPS or (re.search(_KNOWN, event.wording + layer_kind) and "has datatype" not in event.wording):
             yield Match(event, Strength.DECISIVE, about(case, event))
 
 
@@ -48,7 +49,7 @@ def suspects(case: Case, match: Match) -> Iterator[str]:
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
-    if "int8" in match.event.text.lower() and "not enabled" in match.event.text and case.has_flag("int8"):
+    if "int8" in match.event.wording.lower() and "not enabled" in match.event.wording and case.has_flag("int8"):
         yield Retry("enable INT8, which a weakly typed Q/DQ build needs", case.settings.with_option("int8"))
     yield Rewrite("fold-bias-dequantize")
     yield Rewrite("symmetric-quantization")

@@ -37,10 +37,10 @@ def detect(case: Case) -> Iterator[Match]:
     for event, _ in case.saying(_KNOWN):
         yield _match(case, event, Strength.CERTAIN)
     for event, _ in case.hinting(_HINTS):
-        if not re.search(r"(?i)myelin", event.text):
+        if not re.search(r"(?i)myelin", event.wording):
             yield _match(case, event, Strength.LIKELY)
     for event in case.failures:
-        if "UNSUPPORTED_NODE_DYNAMIC" in event.text or "symbolicRep" in event.reason:
+        if "UNSUPPORTED_NODE_DYNAMIC" in event.wording or "symbolicRep" in event.reason:
             yield _match(case, event, Strength.CERTAIN)
 
 
@@ -57,14 +57,14 @@ def _match(case: Case, event: events.Event, strength: Strength) -> Match:
 
 def suspects(case: Case, match: Match) -> Iterator[str]:
     assert case.model
-    ops = ("OneHot", "Hardmax") if "OneHot" in match.event.text else ("Loop", "If", "NonZero", "Range", "Compress")
+    ops = ("OneHot", "Hardmax") if "OneHot" in match.event.wording else ("Loop", "If", "NonZero", "Range", "Compress")
     return (node.name for node in case.model.nodes(*ops))
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
-    if "Squeeze axes" in match.event.text:
+    if "Squeeze axes" in match.event.wording:
         yield Advice("export again with the squeezed axis given, as in x.squeeze(1) rather than x.squeeze()")
-    if match.details or re.search(r"(?i)data-dependent|DDS", match.event.text):
+    if match.details or re.search(r"(?i)data-dependent|DDS", match.event.wording):
         yield Advice("give that tensor a fixed size: pad and mask it, or pass its length in as an input")
     else:
         yield from common.fold_constants(case)

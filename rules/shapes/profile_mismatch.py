@@ -47,13 +47,13 @@ def detect(case: Case) -> Iterator[Match]:
         for event, found in case.saying(pattern):
             yield Match(event, Strength.DECISIVE, message.format(*found.groups()), details=details)
     for event in case.failures:
-        if event.from_tensorrt and re.search(_OTHERS, event.text):
+        if event.from_tensorrt and re.search(_OTHERS, event.wording):
             yield Match(event, Strength.CERTAIN, f"the profile is invalid: {gist(event)}", details=details)
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     settings = case.settings
-    if "Static model" in match.event.text:
+    if "Static model" in match.event.wording:
         yield Retry("remove the shape flags", settings.with_profiles([]))
     elif case.model:
         profiles = [_fitted(dict(profile), case.model.inputs()) for profile in settings.profiles]

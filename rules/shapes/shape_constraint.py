@@ -58,7 +58,7 @@ def _at_profile(found: re.Match[str]) -> str:
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     if case.settings.is_dynamic:
-        failing = re.search(r"k(MIN|OPT|MAX) values", match.event.text)
+        failing = re.search(r"k(MIN|OPT|MAX) values", match.event.wording)
         if failing and failing[1] == "MIN":
             raised = ({name: s._replace(min=s.opt) for name, s in p.items()} for p in case.settings.profiles)
             yield Retry("raise the min shapes to opt", case.settings.with_profiles(raised), changes_interface=True)

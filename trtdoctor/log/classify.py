@@ -48,7 +48,7 @@ def to_events(records: list[Record]) -> list[ev.Event]:
     events: list[ev.Event] = []
     block: ev.ParserError | None = None  # the parser reports one error over several records
     # Prose speculates, so it counts only where it is all there is.
-    machine_output = any(record.from_tensorrt for record in records)
+    machine_output = not all(record.prose for record in records)
     for record in records:
         if record.prose and machine_output:
             continue
@@ -58,7 +58,20 @@ def to_events(records: list[Record]) -> list[ev.Event]:
             event.position = len(events)
             events.append(event)
             block = event if isinstance(event, ev.ParserError) and not event.reason else None
+    _blame_inner_nodes([event for event in events if isinstance(event, ev.ParserError)])
     return events
+
+
+def _blame_inner_nodes(reports: list[ev.ParserError]) -> None:
+    """The parser logs a fault inside a body under the If or Loop, and names the node itself only in its final list."""
+    first_named = {report.reason: report for report in reversed(reports) if report.op not in ev.CONTROL_FLOW_OPS}
+    for report in reports:
+        if (
+            report.op in ev.CONTROL_FLOW_OPS
+            and (inner := first_named.get(report.reason))
+            and inner.position > report.position
+        ):
+            report.op, report.node = inner.op, inner.node or report.node
 
 
 def to_event(record: Record) -> ev.Event | None:
@@ -232,6 +245,7 @@ def _with_subject(event: ev.Event, only_paths: bool = False) -> ev.Event:
         # "Weights: ..." in a warning is a heading. A node's name has a slash, a digit or an underscore.
         if not only_paths or pattern is not _SUBJECTS[1] or re.search(r"[/\d_]", found[1]):
             event.node = found[1]
-            event.reason = event.reason[: found.start(1)] + event.reason[found.end(1) :].removeprefix(": ")
+            rest = event.reason[found.end(1) :].removeprefix(": ")
+            event.reason = event.reason[: found.start(1)] + rest.removeprefix(f"{event.node}: ")
             break
     return event

@@ -6,6 +6,7 @@ from typing import Literal
 from .records import Level
 
 Phase = Literal["setup", "parsing", "optimizing", "timing tactics", "generating the engine", "finished"]
+CONTROL_FLOW_OPS = ("If", "Loop", "Scan")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -22,6 +23,11 @@ class Event:
     node: str | None = None
     op: str | None = None
     source: str = ""  # the TensorRT file and function that raised it
+
+    @property
+    def wording(self) -> str:
+        """The whole message less its node's name, which is the user's word and not TensorRT's."""
+        return self.text.replace(self.node, "") if self.node and len(self.node) > 3 else self.text
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -87,7 +87,7 @@ def read_records(lines: Iterable[Line]) -> list[Record]:
             open_record = None
             continue
         record = _enveloped(line)
-        adjacent = line.number - previous.number <= 1 or len(previous.text) > 300  # an unwrapped line spans several
+        adjacent = line.number <= previous.number + previous.extra + 1
         if open_record and adjacent and not record and _continues(open_record, previous.text.strip(), line.text):
             if len(open_record.text) < MAX_MESSAGE_CHARS:
                 open_record.text += " " + text

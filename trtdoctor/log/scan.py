@@ -40,6 +40,7 @@ class Line:
     number: int
     text: str
     count: int = 1  # this line and the repeats folded into it
+    extra: int = 0  # lines of the file that were joined to it
 
 
 @dataclass(slots=True)

@@ -20,7 +20,7 @@ def live_events(events: list[ev.Event]) -> list[ev.Event]:
     """The events since the last sign that all was well."""
     start = 0
     for index, event in enumerate(events):
-        if (isinstance(event, ev.Progress) and event.phase == "finished") or _FRESH_START.search(event.text):
+        if (isinstance(event, ev.Progress) and event.phase == "finished") or _FRESH_START.search(event.wording):
             start = index + 1
     return events[start:]
 
@@ -44,7 +44,7 @@ def fatal_events(live: list[ev.Event]) -> list[ev.Event]:
 
 
 def _from_myelin(event: ev.SkippedTactic) -> bool:
-    return bool(re.search(r"(?i)myelin|autotun|CHECK|\[\w*(?:\.cpp|\.h)?:|shape inference|NVRTC", event.text))
+    return bool(re.search(r"(?i)myelin|autotun|CHECK|\[\w*(?:\.cpp|\.h)?:|shape inference|NVRTC", event.wording))
 
 
 def _same_layer(live: list[ev.Event], attempt: ev.Event, progress: ev.Progress) -> bool:
@@ -54,11 +54,11 @@ def _same_layer(live: list[ev.Event], attempt: ev.Event, progress: ev.Progress) 
 
 
 def _survived(error: ev.Event, following: list[ev.Event]) -> bool:
-    if isinstance(error, ev.TacticMemory) or _HARMLESS_ERROR.search(error.text):
+    if isinstance(error, ev.TacticMemory) or _HARMLESS_ERROR.search(error.wording):
         return True
-    if "DLA" in error.text:
-        return any("falling back to GPU" in event.text for event in following[:3])
-    if re.search(r"OutOfMemory|out of memory|Requested amount of GPU memory|[aA]llocate::", error.text):
+    if "DLA" in error.wording:
+        return any("falling back to GPU" in event.wording for event in following[:3])
+    if re.search(r"OutOfMemory|out of memory|Requested amount of GPU memory|[aA]llocate::", error.wording):
         # The builder moves on to the next tactic; if none is left, a later error says so.
         return any(isinstance(e, ev.SkippedTactic) and _LACK_OF_MEMORY.search(e.reason) for e in following)
     return False
