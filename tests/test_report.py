@@ -203,7 +203,7 @@ def test_the_issue_fits_githubs_limit():
 
 def hostile_diagnosis():
     return analyze_log(
-        log_text("device-memory-exceeded").replace("/mid/attn/Reshape", HOSTILE).replace("frames", "$(id)`id`")
+        log_text("device-memory-exceeded").replace("/mid/attn/Reshape", HOSTILE).replace("frames", "$(id)")
     )
 
 

@@ -18,8 +18,9 @@ with open("pids.tmp", "w") as file:
 os.rename("pids.tmp", "pids")
 time.sleep(600)
 """
+# In the file, an op type follows its length, which tells it from a name that contains it.
 FAILS_ON_TRANSPOSED_CONV = """
-if b"ConvTranspose" in open(sys.argv[1], "rb").read():
+if b"\\rConvTranspose" in open(sys.argv[1], "rb").read():
     sys.exit("frobnicator: giving up")
 """
 
@@ -81,7 +82,7 @@ def test_an_unnamed_node_is_located_within_eight_builds(diagnosed):
 def test_another_error_is_never_taken_for_the_fault(diagnosed):
     source = """
 data = open(sys.argv[1], "rb").read()
-sys.exit("frobnicator: giving up" if b"ConvTranspose" in data and b"TopK" in data else "the cut is too small")
+sys.exit("frobnicator: giving up" if b"\\rConvTranspose" in data and b"TopK" in data else "the cut is too small")
 """
     diagnosis = diagnosed("two_faults", builder_command=script_builder(source), fix=False)
     assert diagnosis.reproducers[0].nodes == ["/up/ConvTranspose", "/top/TopK"]

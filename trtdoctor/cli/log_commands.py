@@ -17,8 +17,6 @@ def _chunks(log: str) -> Iterable[bytes]:
     if log != "-":
         return file_chunks(log)
     if sys.stdin.isatty():
-        end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Enter and Ctrl-D"
-        print(f"Paste the log, then press {end}:", file=sys.stderr)
         from .paste_prompt import read_paste
 
         return [read_paste()]

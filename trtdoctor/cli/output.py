@@ -43,7 +43,10 @@ def terminal(show_all: bool, stderr: bool = False) -> "TerminalReport":
 
     from ..report.terminal import TerminalReport
 
-    return TerminalReport(Console(stderr=stderr, highlight=False, markup=False, emoji=False), show_all)
+    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 1000  # in a pipe, a table's row stays one line
+    return TerminalReport(console, show_all)
 
 
 def render(diagnosis: Diagnosis, form: Format) -> str:

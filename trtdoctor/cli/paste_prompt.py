@@ -8,6 +8,7 @@ _END_OF_INPUT = b"\x04"
 
 def read_paste() -> bytes:
     if sys.platform == "win32":
+        print("Paste the log, then press Enter, Ctrl-Z and Enter:", file=sys.stderr)
         return sys.stdin.buffer.read()
     import termios
 
@@ -19,6 +20,7 @@ def read_paste() -> bytes:
     pasted = bytearray()
     try:
         termios.tcsetattr(terminal, termios.TCSANOW, unedited)
+        print("Paste the log, then press Ctrl-D:", file=sys.stderr)
         while (data := os.read(terminal, 1 << 16)) and _END_OF_INPUT not in data:
             pasted += data
     finally:

@@ -45,7 +45,10 @@ def with_a_body_node_removed(subject: Subject) -> Iterator[Subject]:
     """Each variant in which one node of a body is gone, its result taken from its input or from a new network input."""
     if not any(bodies(node.proto) for node in subject.model.nodes):
         return
-    typed = onnx.shape_inference.infer_shapes(subject.model.proto)
+    try:
+        typed = onnx.shape_inference.infer_shapes(subject.model.proto)
+    except onnx.shape_inference.InferenceError:
+        typed = subject.model.proto
     types = {v.name: v for graph in all_graphs(typed.graph) for v in (*graph.input, *graph.value_info, *graph.output)}
     for position, body in enumerate(all_graphs(subject.model.proto.graph)):
         for index in reversed(range(len(body.node) if position else 0)):

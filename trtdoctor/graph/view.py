@@ -92,8 +92,7 @@ class View:
         if proto is None:
             return name
         operands = ", ".join(self.tensor_type(tensor) for tensor in proto.input[:4] if tensor)
-        simple = {key: value for key, value in attributes(proto).items() if isinstance(value, int | float | str | list)}
-        settings = " ".join(f"{key}={str(value).replace(' ', '')}" for key, value in simple.items())
+        settings = " ".join(f"{key}={text}" for key, value in attributes(proto).items() if (text := _brief(value)))
         return shorten(f"{name}  {proto.op_type}({operands}) {settings}".strip(), 220)
 
     def tensor_type(self, name: str) -> str:
@@ -136,3 +135,16 @@ class View:
         path.parent.mkdir(parents=True, exist_ok=True)
         save_model(cut(self.subject, indexes).model.proto, path)
         return str(path.absolute())
+
+
+def _brief(value: object) -> str:
+    """An attribute's value, unless it is a tensor, a graph or a list of floats, which may be weights."""
+    if isinstance(value, list):
+        return f"[{','.join(map(str, value))}]" if all(isinstance(item, int) for item in value) else ""
+    return (
+        f"{value:.6g}"
+        if isinstance(value, float)
+        else str(value)
+        if isinstance(value, int | str) and len(str(value)) < 40
+        else ""
+    )

@@ -41,6 +41,7 @@ _ENVIRONMENT = {
 _COMMAND = re.compile(
     r"""("[^"]*(?:trtexec|tensorrt_rtx)(?:\.exe)?"|\S*(?:trtexec|tensorrt_rtx)(?:\.exe)?)\s+[-\u2013\u2014\\]"""
 )
+_SHELL_SYNTAX = re.compile(r"""("[^"]*"|'[^']*')|[;|`>]|&&""")
 _SHAPE = r"(\d{1,18}(?:x\d{1,18})*)"
 _SHAPE_REPORTS = (
     rf"^Input build shape(?: \(profile 0\))?: (\S+)={_SHAPE}\+{_SHAPE}\+{_SHAPE}",
@@ -89,7 +90,7 @@ def find_command(text: str) -> list[str]:
     lines = [line for line in text.splitlines() if "trtexec" in line or "tensorrt_rtx" in line]
     for line in sorted(lines, key=lambda line: ("&&&& RUNNING" not in line, "&&&&" not in line)):
         if found := _COMMAND.search(line[:4000]):
-            program, *words = split_command(line[found.start() :].replace("`", " "))
+            program, *words = split_command(_SHELL_SYNTAX.sub(lambda m: m[1] or " ; ", line[found.start() :]))
             # The command ends where the shell or a sentence takes over.
             end = next((i for i, word in enumerate(words) if not _belongs(word, words[i - 1] if i else "")), None)
             return [program, *words[:end]]

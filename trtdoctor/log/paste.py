@@ -60,7 +60,9 @@ def tidy(lines: list[Line]) -> Iterator[Line]:
 def _strip_wrapper(text: str) -> str:
     text = _PROGRESS_BAR.sub("", text) if "%|" in text else text
     found = _WRAPPER.match(text)
-    return text[found.end() :] if found else text
+    text = text[found.end() :] if found else text
+    emphasis = re.fullmatch(r"(`|\*\*)([^`*].*)\1", text) if text.startswith(("`", "**")) else None
+    return emphasis[2] if emphasis else text
 
 
 def _strip_markup(text: str) -> str:
@@ -102,7 +104,7 @@ def _unwrap(lines: list[Line]) -> Iterator[Line]:
     width = _wrap_width(lines, pairs, longest)
     between_words = [a.number for a, b in pairs if longest <= _WIDEST_WRAP and _next_word_overflows(a, b, longest)]
     # Broken between words, lines end at all sorts of columns; broken anywhere, at one.
-    if len(between_words) > max(1, 2 * sum(len(a.text) == width for a, _ in pairs)):
+    if len(between_words) > max(1, 1.5 * sum(len(a.text) == width for a, _ in pairs)):
         joints = dict.fromkeys(between_words, " ")
     else:  # one column short means that the break fell on a space, which was then trimmed
         joints = {
@@ -121,7 +123,12 @@ def _unwrap(lines: list[Line]) -> Iterator[Line]:
 
 def _next_word_overflows(line: Line, following: Line, width: int) -> bool:
     too_long = len(line.text) + 1 + len(following.text.partition(" ")[0]) > width >= 60
-    return too_long and not following.text[0].isspace() and not _RECORD_START.match(following.text)
+    return (
+        too_long
+        and not following.text[0].isspace()
+        and not _RECORD_START.match(following.text)
+        and not _LAST_WORD.match(f".{following.text}", 1)
+    )
 
 
 def _wrap_width(lines: list[Line], pairs: list[tuple[Line, Line]], longest: int) -> int:

@@ -41,6 +41,7 @@ _FIXED_FIELDS |= {"driver", "cuda", "cudnn", "compute_capability"}
 _NAME_FIELDS = ("nodes", "name", "node")
 _ENVELOPE = re.compile(
     r"\[[VIWEF]\]|\[TensorRT\]|\[TRT\]|&&&&|ERROR|WARN|Error|CHECK\(|Segmentation fault|^Killed|Aborted"
+    r"|^\[\d\d?\] |^(?:input|output|name|op_type|Node name): "
 )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from onnx import ModelProto
+from onnx.shape_inference import InferenceError
 
 from ...text import listing
 from ..model import in_order
@@ -37,7 +38,10 @@ class Transform:
         return self.summary.format(ops=listing(sorted(scope.ops), 3) or "ops")
 
     def apply(self, subject: Subject, scope: Scope) -> Subject | None:
-        proto = self.rewrite(subject, scope)
+        try:
+            proto = self.rewrite(subject, scope)
+        except (InferenceError, ValueError, IndexError):  # a node that breaks its op's own definition
+            return None
         if proto is None:
             return None
         set_items(proto.graph.node, in_order(list(proto.graph.node))[0])

@@ -8,6 +8,13 @@ from onnx import NodeProto, TensorProto
 from ...protos import FLOAT_TYPES, attribute, item_bytes
 from ..editor import Editor, optional_input
 
+_REDUCTIONS = {
+    "add": (0, "Sum"),
+    "mul": (1, "Prod"),
+    "max": (-np.inf, "Max"),
+    "min": (np.inf, "Min"),
+}  # with what changes nothing
+
 
 def hardmax(edit: Editor, node: NodeProto) -> str | None:
     """TensorRT's own uses OneHot, which needs the axis's length at build time."""
@@ -28,7 +35,7 @@ def reducing_scatter(edit: Editor, node: NodeProto) -> str | None:
     shape, depth = edit.info(data).shape or (), edit.static_dim(indices, -1)
     dims = [edit.static_dim(data, axis) or 0 for axis in range(len(shape))]
     cost = edit.info(data).elements * edit.info(indices).elements * item_bytes(dtype)
-    if reduction == "none" or not depth or not all(dims) or dtype not in FLOAT_TYPES or cost > 1 << 30:
+    if reduction not in _REDUCTIONS or not depth or not all(dims) or dtype not in FLOAT_TYPES or cost > 1 << 30:
         return None
     rows, width = math.prod(dims[:depth]), math.prod(dims[depth:])
     lifted = edit.op(
@@ -37,7 +44,7 @@ def reducing_scatter(edit: Editor, node: NodeProto) -> str | None:
     steps = edit.ints(*(math.prod(dims[axis + 1 : depth]) for axis in range(depth)))
     row = edit.op("Reshape", edit.with_axes("ReduceSum", edit.op("Mul", lifted, steps), [-1]), edit.ints(-1, 1, 1))
     hits = edit.op("Equal", row, np.arange(rows, dtype=np.int64).reshape(1, rows, 1))
-    neutral, op = {"add": (0, "Sum"), "mul": (1, "Prod"), "max": (-np.inf, "Max"), "min": (np.inf, "Min")}[reduction]
+    neutral, op = _REDUCTIONS[reduction]
     spread = edit.op("Where", hits, edit.op("Reshape", updates, edit.ints(-1, 1, width)), edit.constant(neutral, dtype))
     stacked = edit.op("Concat", edit.op("Reshape", data, edit.ints(1, rows, width)), spread, axis=0)
     return edit.op("Reshape", edit.with_axes(f"Reduce{op}", stacked, [0]), edit.ints(*dims))
