@@ -16,19 +16,21 @@ ENDING = "[E] Error[10]: Error Code 10: Internal Error (Could not find any imple
 
 
 def verbose_messages(draw):
-    node = f"/encoder/layers.{draw(96)}/{['attention', 'mlp', 'norm'][draw(3)]}/{['MatMul', 'Conv', 'Add'][draw(3)]}_{draw(999)}"
+    part, op = ["attention", "mlp", "norm"][draw(3)], ["MatMul", "Conv", "Add"][draw(3)]
+    node = f"/encoder/layers.{draw(96)}/{part}/{op}_{draw(999)}"
     yield f"[V] [TRT] =============== Computing costs for {node}"
-    yield f"[V] [TRT] *************** Autotuning format combination: Half({draw(1 << 20)},{draw(4096)},1) ***************"
+    yield f"[V] [TRT] *************** Autotuning format combination: Half({draw(1 << 20)},{draw(4096)},1) **********"
     yield f"[V] [TRT] --------------- Timing Runner: {node} (CaskConvolution[0x80000009])"
     for _ in range(20):
-        tile = f"{32 << draw(4)}x{32 << draw(4)}"
-        yield f"[V] [TRT] Tactic Name: sm80_xmma_fprop_tilesize{tile} Tactic: 0x{draw(1 << 64):016x} Time: 0.{draw(10**6)}"
+        kernel = f"sm80_xmma_fprop_tilesize{32 << draw(4)}x{32 << draw(4)}"
+        yield f"[V] [TRT] Tactic Name: {kernel} Tactic: 0x{draw(1 << 64):016x} Time: 0.{draw(10**6)}"
 
 
 def warning_messages(draw):
     size = 20_000 + draw(1_000_000)
+    lack = f"insufficient memory on requested size of {size}"
     yield f"[W] [TRT] Tactic Device request: {size}MB Available: 14928MB. Device memory is insufficient to use tactic."
-    yield f"[W] [TRT] Skipping tactic {draw(50)} due to insufficient memory on requested size of {size} detected for tactic 0x{draw(1 << 64):016x}."
+    yield f"[W] [TRT] Skipping tactic {draw(50)} due to {lack} detected for tactic 0x{draw(1 << 64):016x}."
 
 
 def write_log(path, megabytes, messages, separator):

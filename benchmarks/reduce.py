@@ -134,7 +134,8 @@ def main():
     parser.add_argument("--limit", type=float, default=600, help="seconds for each Polygraphy run")
     options = parser.parse_args()
     print(
-        "| Model | Nodes | Builds to locate | First reproducer | Minimal reproducer | Faults | Polygraphy | Its options |"
+        "| Model | Nodes | Builds to locate | First reproducer | Minimal reproducer | Faults | Polygraphy | Its "
+        "options |"
     )
     print("|---|---|---|---|---|---|---|---|")
     speedups = []

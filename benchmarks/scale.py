@@ -93,7 +93,8 @@ def row(name, path, flags, *options):
     result = f"{diagnosis['cause']}, {len(diagnosis['reproducers'][0]['nodes'])} node" + ", verified fix" * bool(fixes)
     outside = seconds - float((folder / "waited").read_text())
     print(
-        f"| {name} | {size:,.0f} MB | {forecast[0]:.1f} s, {forecast[1]:.0f} MB | {outside:.1f} s, {peak:.0f} MB | {result} |",
+        f"| {name} | {size:,.0f} MB | {forecast[0]:.1f} s, {forecast[1]:.0f} MB | {outside:.1f} s, {peak:.0f} MB | "
+        f"{result} |",
         flush=True,
     )
 

@@ -120,3 +120,11 @@ def test_any_input_gives_an_answer_or_a_clear_error(text):
     with contextlib.suppress(DoctorError):
         diagnosis = analyze_log(text)
         assert (diagnosis.cause is None) == (diagnosis.outcome in ("built", "unknown"))
+
+
+@pytest.mark.parametrize(
+    "unit", ["0", " ", "(", "[", "a: ", "[E] ", "> ", "1%|", "{ForeignNode[", 'input: "a" ', "CHECK("]
+)
+def test_repetition_does_not_blow_up(unit):
+    """A pattern that backtracks badly never comes back from these."""
+    assert analyze_log(f"{unit * 20_000}\n[E] Error Code 4: Internal Error ({unit * 20_000}").outcome == "failed"

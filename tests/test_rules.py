@@ -91,7 +91,10 @@ def test_the_unit_trap_is_caught():
 
 
 def test_advice_is_for_the_tool_that_was_used():
-    python = "[06/02/2026-09:14:07] [TRT] [E] Internal error: plugin node p requires 99999999 bytes of scratch space, but only 9 is"
+    python = (
+        "[06/02/2026-09:14:07] [TRT] [E] Internal error: plugin node p requires 99999999 bytes of scratch space, but "
+        "only 9 is"
+    )
     assert next(iter(analyze_log(python).causes[0].fixes[0].commands)) == "python"
     polygraphy = "$ polygraphy convert m.onnx\n" + python
     assert next(iter(analyze_log(polygraphy).causes[0].fixes[0].commands)) == "polygraphy"

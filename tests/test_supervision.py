@@ -133,7 +133,8 @@ os.rmdir(card)
         ("os.abort()", 134, "builder-crash"),
         ("os.kill(os.getpid(), 9)", 137, "host-out-of-memory"),
         (
-            "sys.exit('[TensorRT] ERROR: Network has dynamic or shape inputs, but no optimization profile has been defined.')",
+            "sys.exit('[TensorRT] ERROR: Network has dynamic or shape inputs, but no optimization profile has been "
+            "defined.')",
             1,
             "missing-profile",
         ),

@@ -1,44 +1,12 @@
-"""The command line: options, one library call, rendering, and an exit code.
-
-Each command imports what it needs when it runs, so that reading a log stays quick.
-"""
+"""The command line: options, one library call, rendering, and an exit code."""
 
 import io
+import os
 import signal
 import sys
 
-import typer
-
 from ..errors import DoctorError
-from ..release import VERSION
-from . import build_commands, info_commands, log_commands
 from .output import CANNOT_DO, fail
-
-app = typer.Typer(
-    help="Finds why a TensorRT build fails, the smallest graph that shows it, and a fix proven by building.\n\n"
-    "With a model: trtdoctor diagnose model.onnx [trtexec flags]\n\nWith only a log: trtdoctor analyze build.log",
-    epilog="Exit codes: 0 no failure found, 1 a failure diagnosed, 2 trtdoctor could not do the job.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
-_TAKES_BUILD_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": ["--help"]}
-
-app.command(context_settings=_TAKES_BUILD_FLAGS)(build_commands.diagnose)
-app.command()(log_commands.analyze)
-app.command(context_settings={"allow_interspersed_args": False})(log_commands.watch)
-app.command(context_settings=_TAKES_BUILD_FLAGS)(build_commands.forecast)
-app.command()(log_commands.report)
-app.command()(info_commands.explain)
-app.command()(info_commands.env)
-
-
-@app.callback(invoke_without_command=True)
-def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
-    if version:
-        print(f"trtdoctor {VERSION}")
-        raise typer.Exit
 
 
 def main() -> None:
@@ -47,7 +15,12 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        app(prog_name="trtdoctor")
+        _dispatch(sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(CANNOT_DO)
     except DoctorError as error:
         fail(str(error))
         sys.exit(CANNOT_DO)
@@ -56,3 +29,16 @@ def main() -> None:
         sys.excepthook(type(error), error, error.__traceback__)
         fail("This is a bug in trtdoctor; please report it with the lines above.")
         sys.exit(CANNOT_DO)
+
+
+def _dispatch(words: list[str]) -> None:
+    # Setting up typer takes longer than explaining a paste, so the usual forms of that go around it.
+    if words[:1] == ["analyze"]:
+        from .analysis import plain_request, run_analysis
+
+        if request := plain_request(words[1:]):
+            run_analysis(request[0], None, None, None, *request[1:])
+
+    from .app import app
+
+    app(prog_name="trtdoctor")

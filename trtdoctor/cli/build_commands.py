@@ -7,7 +7,8 @@ import typer
 
 from ..errors import DoctorError
 from ..settings.flags import read_flags, read_memory, read_seconds
-from .output import AllOption, Format, FormatOption, GpuMemoryOption, PythonOption, errors_as, finish, terminal
+from .options import AllOption, FormatOption, GpuMemoryOption, PythonOption
+from .output import Format, errors_as, finish, terminal
 
 Words = Annotated[
     list[str] | None,

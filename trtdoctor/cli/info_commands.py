@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from ..text import one_line, size
-from .output import Format, FormatOption, PythonOption
+from .options import FormatOption, PythonOption
+from .output import Format
 
 
 def explain(

@@ -1,26 +1,15 @@
 """The commands that start from a log or from stored results."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..log.source import file_chunks, stream_chunks
 from ..settings.flags import read_seconds
 from ..text import one_line
-from .output import AllOption, Format, FormatOption, PythonOption, errors_as, fail, finish, render, terminal
-
-
-def _chunks(log: str) -> Iterable[bytes]:
-    if log != "-":
-        return file_chunks(log)
-    if sys.stdin.isatty():
-        from .paste_prompt import read_paste
-
-        return [read_paste()]
-    return stream_chunks(sys.stdin.buffer, "The input")
+from .options import AllOption, FormatOption, PythonOption
+from .output import Format, fail, render, terminal
 
 
 def analyze(
@@ -37,13 +26,9 @@ def analyze(
     show_all: AllOption = False,
 ) -> None:
     """Explain a TensorRT log. Needs no builder and no GPU."""
-    from ..doctor.analyze import analyze_chunks
+    from .analysis import run_analysis
 
-    with errors_as(form):
-        folder = out or (Path("trtdoctor-out", model.stem) if model else None)
-        diagnosis = analyze_chunks(_chunks(log), model, trt_version, folder)
-    diagnosis.log = str(Path(log).absolute()) if log != "-" else None
-    finish(diagnosis, form, show_all)
+    run_analysis(log, model, trt_version, out, form, show_all)
 
 
 def watch(

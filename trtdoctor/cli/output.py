@@ -4,9 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from enum import Enum
-from typing import TYPE_CHECKING, Annotated, NoReturn
-
-import typer
+from typing import TYPE_CHECKING, NoReturn
 
 from ..diagnosis import Diagnosis
 from ..errors import DoctorError
@@ -24,14 +22,6 @@ class Format(str, Enum):
     markdown = "markdown"
     sarif = "sarif"
     github = "github"
-
-
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
-AllOption = Annotated[bool, typer.Option("--all", help="Show folded messages, and every fix for every tool.")]
-PythonOption = Annotated[str | None, typer.Option(metavar="PATH", help="The interpreter that has your TensorRT.")]
-GpuMemoryOption = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="The memory of the GPU to plan for, such as 8G.")
-]
 
 
 def fail(message: str) -> None:
@@ -78,5 +68,5 @@ def finish(diagnosis: Diagnosis, form: Format, show_all: bool, started: "Termina
     if diagnosis.error:
         sys.stdout.flush()
         fail(diagnosis.error)
-        raise typer.Exit(CANNOT_DO)
-    raise typer.Exit(FAILURE if diagnosis.causes else NO_FAILURE)
+        raise SystemExit(CANNOT_DO)
+    raise SystemExit(FAILURE if diagnosis.causes else NO_FAILURE)

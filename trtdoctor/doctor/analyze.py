@@ -44,8 +44,11 @@ def analyze_chunks(
     diagnosis.model, diagnosis.node_count = os.path.abspath(model), len(view.model.nodes)
     if diagnosis.causes and "needed_bytes" in diagnosis.causes[0].figures:
         diagnosis.forecast = view.forecast()
-    if out and diagnosis.causes:
-        diagnosis.region = view.write_region(diagnosis.causes[0].nodes, out / "region.onnx")
+    if out and diagnosis.causes and view.indexes(diagnosis.causes[0].nodes):
+        from .output_folder import claimed_file
+
+        with claimed_file(out / "region.onnx", Path(model)) as path:
+            diagnosis.region = view.write_region(diagnosis.causes[0].nodes, path)
     return diagnosis
 
 

@@ -48,5 +48,19 @@ def claimed(folder: Path, inputs: list[Path]) -> Iterator[None]:
         lock.release()
 
 
+@contextlib.contextmanager
+def claimed_file(path: Path, source: Path) -> Iterator[Path]:
+    """A single result's path, once it is clear that no file of the user's is there."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and (path.samefile(source) or not (path.parent / _MARKER).exists()):
+            raise DoctorError(f"{path} isn't trtdoctor's to replace; choose another --out.")
+        if not any(_RESULTS.fullmatch(other.name) for other in path.parent.iterdir()):
+            (path.parent / _MARKER).touch()
+        yield path
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
 def unwritable(path: Path, error: OSError) -> DoctorError:
     return DoctorError(f"Can't write to {path}: {error.strerror or error}. Free some space, or choose another --out.")

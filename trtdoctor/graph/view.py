@@ -132,7 +132,6 @@ class View:
         indexes = self.indexes(names)
         if not indexes or self.defects():
             return None
-        path.parent.mkdir(parents=True, exist_ok=True)
         save_model(cut(self.subject, indexes).model.proto, path)
         return str(path.absolute())
 

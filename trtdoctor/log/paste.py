@@ -31,13 +31,16 @@ _STAMP = r"\[\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d\]"
 # What starts a record wherever it stands in a line.
 _RECORD_START = re.compile(
     rf"{_STAMP} ?(?=\[)|\[TensorRT\] [A-Z]{{4,}}:?|(?:ERROR|WARNING|INFO): \[TRT\]|&&&& [A-Z]{{6}}"
-    r"|(?:\[TRT\] )?\[[VIWEF]\] (?:\[TRT\] )?|Traceback \(most recent|terminate called |Segmentation fault(?= \(core|$)"
+    r"|(?:\[TRT\] )?\[[VIWEF]\] (?:\[TRT\] )?|Traceback \(most recent|terminate called "
+    r"|Segmentation fault(?= \(core|$)"
     r"|(?<= )(?:Type|Attribute|Runtime|Value|Import|ModuleNotFound|Assertion|FileNotFound)Error: "
-    r"|\[\d{4}-\d\d-\d\d [\d:.]{8,15}\] ?(?=\[[\w ]+\])|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.,]\d+ (?:\[[EWIV]:|- )|(?:ERROR|WARNING|INFO): ?\[?[Tt]orch[-_]"
+    r"|\[\d{4}-\d\d-\d\d [\d:.]{8,15}\] ?(?=\[[\w ]+\])|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.,]\d+ (?:\[[EWIV]:|- )"
+    r"|(?:ERROR|WARNING|INFO): ?\[?[Tt]orch[-_]"
 )
 _GLUED_ERROR = re.compile(
-    r"(?<=[^\s\]:|-]) +(?=ERROR: |(?<=[.)] )error: |In node -?\d+ |[\w.]+\.[ch]pp:\d+: D?CHECK\(|SSA validation|Fatal Python error"
-    r"|\[\d{4}-\d\d-\d\d[ T][\d:.]{8,15}\] ?\[|\d:\d\d:\d\d\.\d{9} |#\d+ +0x|Internal Error: Myelin)"
+    r"(?<=[^\s\]:|-]) +(?=ERROR: |(?<=[.)] )error: |In node -?\d+ |[\w.]+\.[ch]pp:\d+: D?CHECK\(|SSA validation"
+    r"|Fatal Python error|\[\d{4}-\d\d-\d\d[ T][\d:.]{8,15}\] ?\[|\d:\d\d:\d\d\.\d{9} |#\d+ +0x"
+    r"|Internal Error: Myelin)"
 )
 _IS_ERROR = re.compile(r"\[[EF]\]|ERROR|[Ee]rror[ \[:]|Skipping tactic")
 _LAST_WORD = re.compile(

@@ -48,7 +48,7 @@ _TENSORRT_ENVELOPE = re.compile(
     )
 )
 _OTHER_ENVELOPE = re.compile(
-    rf"(?:\[[^\]]{{1,40}}\] ?|[\d:.,/ T-]{{8,40}}(?:\| |- [\w.]+ - |- )?|\d+ +0x\w+ )*"
+    rf"(?:\[[^\]]{{1,40}}\] ?|\d[\d:.,/T-]{{0,30}}\s+(?!\s)|0x\w+ |\| |- (?:[\w.]+ - )??){{0,8}}"
     rf"(?:\[ *(?i:{_WORD}) *\]:?|{_WORD}\b *[:|-]?|(error|warning|info):|\[([VIWE])[\]:]|([IWE])\d{{4}} \d\d:)"
 )
 _BARE_TAG = re.compile(r"\[(?:TRT|TensorRT)\] +")

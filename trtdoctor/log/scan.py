@@ -30,7 +30,7 @@ _VITAL_PHRASES = _any_of(
     *("Engine generation", "Total Host Persistent", "Input filename", "trtdoctor", "Killed", "Segmentation"),
 )
 _PROGRESS = (b"Timing Runner: ", b"Parsing node: ")
-_REQUESTS = [(b"Device request: ", rb"Device request: (\d{1,30})"), (b"sted size of ", rb"sted size of (\d{1,30})")]
+_REQUEST = re.compile(rb"Device request: (\d{1,30})")
 # Where records start in a line that holds many, best marker first.
 _RECORD_STARTS = [re.compile(p) for p in (rb"\[(?=\d\d/\d\d/\d{4}-)", rb"\[(?=TensorRT\] )", rb"\[(?=[VIWE]\] )")]
 
@@ -135,17 +135,15 @@ class _Scanner:
                 self.bytes_left[kind] -= count * len(template)
         chosen = {index: 1 for index, template in enumerate(templates) if template in verbatim} if verbatim else {}
         if folded:
-            last_row = dict(zip(templates, range(len(templates))))
-            chosen |= {last_row[template]: count for template, count in folded.items()}
+            for index in reversed(range(len(templates))):
+                if count := folded.pop(templates[index], 0):
+                    chosen[index] = count
+                    if not folded:
+                        break
             for position in _extreme_requests(data):
-                chosen.setdefault(data.count(b"\n", 0, position), 0)
-        # What the builder was working on before the first vital line and at the end.
+                chosen.setdefault(data.count(b"\n", 0, max(position, 0)), 0)
         vital = [index for index in chosen if self.kinds.get(templates[index][:300]) == _VITAL]
-        for end in {len(data), *(sum(map(len, rows[:i])) + i for i in (min(vital), max(vital)))} if vital else {None}:
-            for marker in _PROGRESS:
-                if (position := data.rfind(marker, 0, end)) >= 0:
-                    chosen.setdefault(data.count(b"\n", 0, position), 1)
-        return chosen
+        return dict.fromkeys(_progress_rows(data, rows, vital), 1) | chosen
 
     @staticmethod
     def _kind(template: bytes) -> int:
@@ -154,13 +152,20 @@ class _Scanner:
         return _CHATTER if _VERBOSE.search(template, 0, 120) else _ORDINARY
 
 
+def _progress_rows(data: bytes, rows: list[bytes], vital: list[int]) -> Iterator[int]:
+    """The rows that say what the builder was working on: at the block's end, and before its vital rows."""
+    firsts = (min(vital), max(vital)) if vital else ()
+    for marker in (marker for marker in _PROGRESS if marker in data):
+        for end in {len(data), *(sum(map(len, rows[:index])) + index for index in firsts)}:
+            if (position := data.rfind(marker, 0, end)) >= 0:
+                yield data.count(b"\n", 0, position)
+
+
 def _extreme_requests(data: bytes) -> Iterator[int]:
     """Where the smallest and largest memory requests are, so that a folded flood keeps its range."""
-    for phrase, pattern in _REQUESTS:
-        sizes = set(re.findall(pattern, data)) if phrase in data else set()
-        for extreme in (min(sizes, key=int), max(sizes, key=int)) if sizes else ():
-            if found := re.search(phrase + extreme + rb"(?!\d)", data):
-                yield found.start()
+    sizes = _REQUEST.findall(data)
+    for extreme in (min(sizes, key=int), max(sizes, key=int)) if sizes else ():
+        yield data.find(b"Device request: %bM" % extreme)
 
 
 def _line(number: int, data: bytes, count: int) -> Line:

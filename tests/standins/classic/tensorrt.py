@@ -109,7 +109,8 @@ class Builder:
         self.say("ERROR", f"10: [optimizer.cpp::computeCosts::3869] Error Code 10: Internal Error ({reason})")
         self.say(
             "ERROR",
-            "2: [builder.cpp::buildSerializedNetwork::751] Error Code 2: Internal Error (Assertion engine != nullptr failed. )",
+            "2: [builder.cpp::buildSerializedNetwork::751] Error Code 2: Internal Error (Assertion engine != nullptr "
+            "failed. )",
         )
         return None
 
@@ -117,7 +118,8 @@ class Builder:
         for request in (megabytes, megabytes + 120):
             self.say(
                 "WARNING",
-                f"Tactic Device request: {request}MB Available: {GPU_MB}MB. Device memory is insufficient to use tactic.",
+                f"Tactic Device request: {request}MB Available: {GPU_MB}MB. Device memory is insufficient to use "
+                f"tactic.",
             )
 
     # Each scenario returns the layer that has no implementation, if there is one.

@@ -78,7 +78,7 @@ def resize_by_matrices(edit: Editor, node: NodeProto) -> str | None:
         return None
     for axis in resized:
         size = before[axis] or 0
-        target = np.float32([1, factors[axis]]) if factors else np.int64([size, after[axis]])
+        target = np.array([1, factors[axis]], np.float32) if factors else np.array([size, after[axis]], np.int64)
         probe = helper.make_node("Resize", ["x", "", *(["target"] if factors else ["", "target"])], ["y"], **settings)
         (weights,) = ReferenceEvaluator(probe).run(None, {"x": np.eye(size, dtype=np.float32), "target": target})
         order = (

@@ -1,0 +1,39 @@
+"""The work of the analyze command, apart from its option parsing."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NoReturn
+
+from ..doctor.analyze import analyze_chunks
+from ..log.source import file_chunks, stream_chunks
+from .output import Format, errors_as, finish
+from .paste_prompt import read_paste
+
+
+def plain_request(words: list[str]) -> tuple[str, Format, bool] | None:
+    """The log, format and --all of a command line that has nothing else. None for any other."""
+    formats = {f"--format={form.value}": form for form in Format}
+    if "--format" in words[:-1]:
+        at = words.index("--format")
+        words = [*words[:at], f"--format={words[at + 1]}", *words[at + 2 :]]
+    logs = [word for word in words if word != "--all" and word not in formats] or ["-"]
+    if len(logs) > 1 or (logs[0].startswith("-") and logs[0] != "-"):
+        return None
+    return logs[0], next((formats[word] for word in reversed(words) if word in formats), Format.text), "--all" in words
+
+
+def run_analysis(
+    log: str, model: Path | None, trt_version: str | None, out: Path | None, form: Format, show_all: bool
+) -> NoReturn:
+    with errors_as(form):
+        folder = out or (Path("trtdoctor-out", model.stem) if model else None)
+        diagnosis = analyze_chunks(_chunks(log), model, trt_version, folder)
+    diagnosis.log = str(Path(log).absolute()) if log != "-" else None
+    finish(diagnosis, form, show_all)
+
+
+def _chunks(log: str) -> Iterable[bytes]:
+    if log != "-":
+        return file_chunks(log)
+    return [read_paste()] if sys.stdin.isatty() else stream_chunks(sys.stdin.buffer, "The input")

@@ -1,0 +1,14 @@
+"""The options that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+from .output import Format
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+AllOption = Annotated[bool, typer.Option("--all", help="Show folded messages, and every fix for every tool.")]
+PythonOption = Annotated[str | None, typer.Option(metavar="PATH", help="The interpreter that has your TensorRT.")]
+GpuMemoryOption = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="The memory of the GPU to plan for, such as 8G.")
+]
