@@ -93,7 +93,12 @@ def _laid_out(boxes: dict[str, Box], links: list[tuple[str, str, str]]) -> Drawi
         for column, box in enumerate(members):
             box.x = _MARGIN + inner / 2 + (column - len(members) / 2) * _COLUMN + (_COLUMN - BOX_WIDTH) / 2
             box.y = _MARGIN + level * _ROW
-    arrows = [_arrow(boxes[source], boxes[target], label, inner + _MARGIN) for source, target, label in links]
+    arrows, labelled = [], set()
+    for source, target, label in sorted(links, key=lambda link: row[link[1]]):  # a tensor's type is written once
+        arrows.append(
+            _arrow(boxes[source], boxes[target], "" if (source, label) in labelled else label, inner + _MARGIN)
+        )
+        labelled.add((source, label))
     return Drawing(
         list(boxes.values()), arrows, inner + 2 * _MARGIN + 170 * skips, max(rows) * _ROW + BOX_HEIGHT + 2 * _MARGIN
     )
@@ -107,4 +112,4 @@ def _arrow(source: Box, target: Box, label: str, right_edge: float) -> Arrow:
     x1, y1, x2, y2 = source.x + BOX_WIDTH / 2, source.y + BOX_HEIGHT, target.x + BOX_WIDTH / 2, target.y
     x2 += (x1 - x2) / 4
     middle = (y1 + y2) / 2
-    return Arrow(f"M{x1},{y1} C{x1},{middle} {x2},{middle} {x2},{y2}", label, (x1 + x2) / 2, middle + 4)
+    return Arrow(f"M{x1},{y1} C{x1},{middle} {x2},{middle} {x2},{y2}", label, x1, y1 + 20)

@@ -102,7 +102,10 @@ class TerminalReport:
             if rest and not shown
             else []
         )
-        for line in lines + finding.node_details[: None if self.show_all else 6]:
+        lines += finding.node_details[: None if self.show_all else _NODES_SHOWN]
+        if not self.show_all and len(finding.node_details) > _NODES_SHOWN:
+            lines.append(f"and {len(finding.node_details) - _NODES_SHOWN} more")
+        for line in lines:
             if line not in shown:
                 shown.append(line)
                 self._field("node", line, "cyan")
