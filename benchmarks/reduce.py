@@ -92,7 +92,8 @@ def run_polygraphy(model, flags, name, limit):
 
 def run_trtdoctor(model, flags, name, jobs):
     """The result at the first confirmed reproducer and at the minimal one, and the builds that locating took."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as parent:
+        folder = Path(parent, "out")
         command = [
             "trtdoctor",
             "diagnose",
@@ -114,7 +115,7 @@ def run_trtdoctor(model, flags, name, jobs):
                     moments.setdefault("first", now)
                     if reproducer["minimal"] or not running:
                         moments.setdefault("minimal", now)
-                time.sleep(0.05)
+                time.sleep(0.02)
         reproducer = diagnosis["reproducers"][0]
         moments["minimal"].same = shows_error(Path(folder, reproducer["model"]), reproducer["args"], name)
         return (
@@ -131,7 +132,7 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--no-polygraphy", action="store_true")
-    parser.add_argument("--limit", type=float, default=600, help="seconds for each Polygraphy run")
+    parser.add_argument("--limit", type=float, default=180, help="seconds for each Polygraphy run")
     options = parser.parse_args()
     print(
         "| Model | Nodes | Builds to locate | First reproducer | Minimal reproducer | Faults | Polygraphy | Its "

@@ -27,11 +27,11 @@ createNvOnnxParserRefitter_INTERNAL createNvOnnxParser_INTERNAL getBuilderPlugin
 initLibNvInferPlugins _ZN11nvuffparser15createUffParserEv _ZN11nvuffparser8FieldMapC1EPKcPKvNS_9FieldTypeEi
 _ZN14nvcaffeparser117createCaffeParserEv _ZN14nvcaffeparser123shutdownProtobufLibraryEv""".split()
 VALUES = """--builderOptimizationLevel=2 --avgTiming=4 --minTiming=2 --maxAuxStreams=1 --maxTactics=9
---l2LimitForTiling=0 --useDLACore=0 --profilingVerbosity=detailed --hardwareCompatibilityLevel=ampere+ --runtimePlatform=WindowsAMD64
---tilingOptimizationLevel=1 --precisionConstraints=obey --sparsity=enable --layerPrecisions=*:fp16 --markDebug=x
---layerOutputTypes=conv:fp32 --layerDeviceTypes=conv:GPU --timingCacheFile=timing.cache --dynamicPlugins=plugin.so
---setPluginsToSerialize=plugin.so --profile=0 --minShapes=x:1x3 --maxShapes=x:8x3 --profile=1
---optShapes=x:16x3""".split()
+--l2LimitForTiling=0 --useDLACore=0 --profilingVerbosity=detailed --hardwareCompatibilityLevel=ampere+
+--runtimePlatform=WindowsAMD64 --tilingOptimizationLevel=1 --precisionConstraints=obey --sparsity=enable
+--layerPrecisions=*:fp16 --markDebug=x --layerOutputTypes=conv:fp32 --layerDeviceTypes=conv:GPU
+--timingCacheFile=timing.cache --dynamicPlugins=plugin.so --setPluginsToSerialize=plugin.so --profile=0
+--minShapes=x:1x3 --maxShapes=x:8x3 --profile=1 --optShapes=x:16x3""".split()
 
 
 @pytest.fixture(params=WHEELS)

@@ -21,7 +21,9 @@ def detect(case: Case) -> Iterator[Match]:
     failed_already = False
     for event in case.failures:
         failed_already |= isinstance(event, events.FollowOn)
-        if isinstance(event, events.FollowOn | events.Crash) or not re.search("[A-Za-z]{3}", event.reason):
+        if isinstance(event, events.FollowOn | events.Crash) or not (
+            event.reason and re.search("[A-Za-z]{3}", event.text)
+        ):
             continue
         # Another program's error counts only where it ended a build that was under way.
         exception = re.match(r"[\w.]*(?:Error|Exception): ", event.wording) and case.log.phase not in (None, "finished")

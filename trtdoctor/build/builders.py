@@ -7,6 +7,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -91,8 +93,7 @@ def choose_builder(kind: str = "auto", python: str | None = None, command: str |
     if kind not in ("auto", *KINDS):
         raise DoctorError(f"There is no builder '{kind}'; choose auto, tensorrt, trtexec or rtx.")
     passed_over: list[Builder] = []
-    for candidate in KINDS if kind == "auto" else [kind]:
-        builder = find_builder(candidate, python)
+    for builder in find_builders(KINDS if kind == "auto" else [kind], python):
         if builder.problem is None:
             builder.notes = [f"{other.kind} was passed over: {other.problem}" for other in passed_over if other.problem]
             if kind == "auto" and builder.kind == "rtx":
@@ -104,8 +105,12 @@ def choose_builder(kind: str = "auto", python: str | None = None, command: str |
     raise DoctorError(f"The {reported.kind} builder {state}; {_INSTALL[reported.kind]}.")
 
 
-def find_builder(kind: str, python: str | None = None) -> Builder:
-    return _trtexec() if kind == "trtexec" else _module(kind, python or sys.executable)
+def find_builders(kinds: Sequence[str], python: str | None = None) -> list[Builder]:
+    """Asks each in a process of its own, all at once."""
+    with ThreadPoolExecutor(len(kinds)) as pool:
+        return list(
+            pool.map(lambda kind: _trtexec() if kind == "trtexec" else _module(kind, python or sys.executable), kinds)
+        )
 
 
 def _module(kind: str, python: str) -> Builder:

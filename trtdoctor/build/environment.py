@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import distributions
 
 from ..text import listing
-from .builders import KINDS, Builder, find_builder
+from .builders import KINDS, Builder, find_builders
 from .gpu import Gpu, visible_gpus
 
 _PACKAGES = re.compile(r"tensorrt|nvidia-(?:cuda-runtime|cudnn|cublas)|onnx|polygraphy|torch(?:-tensorrt)?$")
@@ -27,7 +27,7 @@ class Survey:
 def survey(python: str | None = None) -> Survey:
     names = {(found.metadata["Name"] or "").lower().replace("_", "-"): found.version for found in distributions()}
     packages = {name: version for name, version in sorted(names.items()) if _PACKAGES.match(name)}
-    builders = [find_builder(kind, python) for kind in KINDS]
+    builders = find_builders(KINDS, python)
     found = Survey(
         platform.platform(), f"{platform.python_version()} ({sys.executable})", builders, visible_gpus(), packages
     )

@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import cache
 
+import psutil
 import pynvml
 
 
@@ -28,8 +29,8 @@ class Gpu:
         with contextlib.suppress(pynvml.NVMLError):
             handle = pynvml.nvmlDeviceGetHandleByUUID(self.uuid)
             users = pynvml.nvmlDeviceGetComputeRunningProcesses(handle)
-            own = [process.usedGpuMemory or 0 for process in users if process.pid in pids]
-            return sum(own or [process.usedGpuMemory or 0 for process in users])
+            hidden = not any(psutil.pid_exists(process.pid) for process in users)
+            return sum(process.usedGpuMemory or 0 for process in users if hidden or process.pid in pids)
         return 0
 
 

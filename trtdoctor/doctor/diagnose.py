@@ -3,18 +3,25 @@
 import os
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..build.builders import Builder, choose_builder
+from ..build.builders import MODULES, Builder, choose_builder
+from ..build.head_start import HeadStart
+from ..build.runner import Runner
 from ..children import scratch_folder
 from ..diagnosis import Diagnosis, Finding
 from ..errors import DoctorError
 from ..settings import BuildSettings
+from ..settings.catalog import NEVER, has_flag, span_of
 from ..settings.flags import Reading, read_flags
 from ..text import listing
 from .observer import Observer
 from .output_folder import claimed, default_folder
+
+if TYPE_CHECKING:
+    from ..graph.subject import Subject
 
 
 def diagnose(
@@ -43,37 +50,61 @@ def diagnose(
     """
     if jobs < 1:
         raise DoctorError("--jobs must be 1 or more.")
-    # Finding the builder starts other interpreters, which can go on while this one imports onnx.
-    with ThreadPoolExecutor(1) as pool:
-        search = pool.submit(choose_builder, builder, python, builder_command)
-        from ..graph.model import Model
-        from ..graph.subject import Subject, expand_wildcards
+    path, folder = Path(os.path.abspath(model)), Path(os.path.abspath(out or default_folder(model)))
+    chosen = choose_builder(builder, python, builder_command)
+    reading = Reading(settings) if isinstance(settings, BuildSettings) else read_flags(settings or (), chosen.version)
+    usable, notes = _usable(reading.settings, chosen)
+    engine = _engine_path(save_engine or reading.save_engine, path)
+    lacking = chosen.lacking(usable)
+    runner = Runner(chosen, usable, folder / "timing.cache")
+    # In a new folder there is no cache to ask, and no earlier result that a bad model could cost.
+    can_start = not (folder.exists() or lacking or engine) and _needs_no_model(chosen, usable) and path.is_file()
+    subject = None if can_start else _load(model, usable)
+    with ExitStack() as stack:
+        stack.enter_context(claimed(folder, [path]))
+        scratch = stack.enter_context(scratch_folder(folder))
+        notes += _copy_timing_cache(usable, folder)
+        head_start = None
+        if subject is None:
+            head_start = HeadStart(runner, path, usable, folder / "build.log", timeout, scratch / "first.json")
+            stack.callback(head_start.close)
+            subject = _load(model, usable)
+
         from ..search.oracle import Limits
         from .examination import Examination
 
-        loaded = Model.load(model)
-        chosen = search.result()
-    reading = Reading(settings) if isinstance(settings, BuildSettings) else read_flags(settings or (), chosen.version)
-    usable, notes = _usable(reading.settings, chosen)
-    subject = Subject(loaded, expand_wildcards(usable, loaded))
-    path, folder = Path(os.path.abspath(model)), Path(os.path.abspath(out or default_folder(model)))
-    engine = _engine_path(save_engine or reading.save_engine, path)
-    diagnosis = Diagnosis(model=str(path), node_count=len(loaded.nodes), notes=chosen.notes + notes)
-    diagnosis.args = subject.settings.to_args(chosen.version)
-    limits = Limits(timeout, jobs, gpu_memory, use_cache)
-    with claimed(folder, [path]), scratch_folder(folder) as scratch:
-        if (cache := subject.settings.get("timingCacheFile")) and os.path.isfile(cache):
-            if not (folder / "timing.cache").exists():
-                shutil.copyfile(cache, folder / "timing.cache")
-            diagnosis.notes.append(f"{cache} is left as it is; the updated timing cache is {folder / 'timing.cache'}.")
-        examination = Examination(subject, chosen, diagnosis, folder, scratch, limits, observer or Observer())
+        diagnosis = Diagnosis(model=str(path), node_count=len(subject.model.nodes), notes=chosen.notes + notes)
+        diagnosis.args = subject.settings.to_args(chosen.version)
+        limits = Limits(timeout, jobs, gpu_memory, use_cache)
+        examination = Examination(subject, runner, diagnosis, folder, scratch, limits, observer or Observer())
+        examination.oracle.head_start = head_start
         traps = [Finding("flag-trap", "notice", trap) for trap in reading.traps]
-        if lacking := chosen.lacking(subject.settings):
+        if lacking:
             examination.decline(_lacking_message(lacking, chosen), traps)
         else:
             examination.run(traps, reduce, fix, budget, engine)
         diagnosis.save(folder)
     return diagnosis
+
+
+def _load(model: str | Path, settings: BuildSettings) -> "Subject":
+    from ..graph.model import Model
+    from ..graph.subject import Subject, expand_wildcards
+
+    loaded = Model.load(model)
+    return Subject(loaded, expand_wildcards(settings, loaded))
+
+
+def _needs_no_model(builder: Builder, settings: BuildSettings) -> bool:
+    """Only the worker checks for missing shapes itself, and wildcards need the inputs' names."""
+    return builder.kind in MODULES and not any("*" in name for profile in settings.profiles for name in profile)
+
+
+def _copy_timing_cache(settings: BuildSettings, folder: Path) -> list[str]:
+    given, copy = settings.get("timingCacheFile"), folder / "timing.cache"
+    if given and os.path.isfile(given) and not copy.exists():
+        shutil.copyfile(given, copy)
+    return [f"{given} is not written to; the timing cache of these builds is {copy}."] if given else []
 
 
 def _usable(settings: BuildSettings, builder: Builder) -> tuple[BuildSettings, list[str]]:
@@ -100,8 +131,6 @@ def _usable(settings: BuildSettings, builder: Builder) -> tuple[BuildSettings, l
 
 
 def _lacking_message(lacking: list[str], builder: Builder) -> str:
-    from ..settings.catalog import NEVER, has_flag, span_of
-
     flags, them = listing(lacking), "it" if len(lacking) == 1 else "them"
     if not builder.takes_flags:
         return f"Nothing was built: --builder-command has no {{args}} to pass {flags} to; add it, or leave {them} out."

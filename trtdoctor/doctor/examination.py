@@ -5,7 +5,7 @@ import threading
 import time
 from pathlib import Path
 
-from ..build.builders import MODULES, Builder
+from ..build.builders import MODULES
 from ..build.cache import BuildCache, file_stamps
 from ..build.runner import Runner
 from ..build.supervisor import note
@@ -17,6 +17,7 @@ from ..graph.weights import on_disk, reference_of
 from ..rule import Fault
 from ..rule.findings import cause_finding, findings_of, untested_fix
 from ..rule.ranking import Verdict
+from ..rule.registry import all_rules
 from ..rule.signature import Signature
 from ..search.oracle import Attempt, Limits, Oracle, OutOfTime
 from ..search.reduce.reducer import Reducer, is_reducible
@@ -35,7 +36,7 @@ class Examination:
     def __init__(
         self,
         subject: Subject,
-        builder: Builder,
+        runner: Runner,
         diagnosis: Diagnosis,
         out: Path,
         scratch: Path,
@@ -45,7 +46,7 @@ class Examination:
         self.subject, self.diagnosis, self.out, self.observer = subject, diagnosis, out, observer
         self.view = View(subject)
         self.path = Path(diagnosis.model or "")
-        self.runner = Runner(builder, subject.settings, out / "timing.cache")
+        self.runner, builder = runner, runner.builder
         diagnosis.environment = self.runner.environment()
         self.gpu_memory = limits.gpu_memory or diagnosis.environment.gpu_memory
         files = {reference_of(tensor).path for tensor in on_disk(subject.model.proto)} | set(builder.program)
@@ -113,7 +114,8 @@ class Examination:
             self.runner.write_header(log, self.path, settings)
             note(log, "E", f"{unshaped[0]}: dynamic input is missing dimensions in profile 0.")
             return self.oracle.read(self.subject, log)
-        sizing = threading.Thread(target=lambda: self.subject.sizings, daemon=True)  # while the builder works
+        # While the builder works.
+        sizing = threading.Thread(target=lambda: (all_rules(), self.subject.computing), daemon=True)
         sizing.start()
         attempt = self.oracle.build(self.subject, "first", log=log, engine=engine, fresh=engine is not None)
         sizing.join()

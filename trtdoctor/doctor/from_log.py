@@ -6,15 +6,11 @@ from pathlib import Path
 
 from ..diagnosis import Diagnosis
 from ..errors import DoctorError
-from ..log import read_log
-from ..log.facts import find_command
-from ..log.source import file_chunks
 from ..settings import BuildSettings
 from ..settings.catalog import PLUGIN_FLAGS
 from ..settings.commands import split_command
 from ..settings.flags import read_flags
 from ..text import listing
-from .analyze import diagnosis_of, judge_builds
 
 
 @dataclass
@@ -43,6 +39,11 @@ class Origin:
 
 def read_origin(source: str, allow_plugins: bool) -> Origin:
     """A command is read as data, and never run."""
+    from ..log import read_log
+    from ..log.facts import find_command
+    from ..log.source import file_chunks
+    from .analyze import diagnosis_of, judge_builds
+
     if not os.path.exists(source):
         words = find_command(source) or (["trtexec", *split_command(source)] if source.startswith("--") else [])
         if not words:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def default_folder(name: str | Path) -> Path:
 @contextlib.contextmanager
 def claimed(folder: Path, inputs: list[Path]) -> Iterator[None]:
     """Locks the folder against other runs, and clears an earlier run's results. Never touches the user's files."""
+    made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         results = [path for path in folder.iterdir() if _RESULTS.fullmatch(path.name)]
@@ -44,6 +46,13 @@ def claimed(folder: Path, inputs: list[Path]) -> Iterator[None]:
         yield
     except OSError as error:
         raise unwritable(Path(os.fsdecode(error.filename or folder)), error) from error
+    except DoctorError:
+        if made and not (folder / "cache").exists():  # the input was bad, so there is nothing to keep
+            shutil.rmtree(folder, ignore_errors=True)
+            for parent in made[1:]:
+                with contextlib.suppress(OSError):
+                    parent.rmdir()
+        raise
     finally:
         lock.release()
 

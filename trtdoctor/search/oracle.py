@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..build.cache import BuildCache
 from ..build.gpu import Gpu
+from ..build.head_start import HeadStart
 from ..build.monitor import Status
 from ..build.runner import Runner
 from ..diagnosis import Stage
@@ -77,6 +78,7 @@ class Oracle:
         self.weights = WeightFile(scratch / "weights.bin")
         self.names: Container[str] = ()  # the user's model's own, which signatures leave out
         self.files: dict[str, Path] = {}  # models that are on disk already, by digest
+        self.head_start: HeadStart | None = None  # the first build, if it is under way already
         self.deadline = float("inf")
         self._cache, self._on_status = cache, on_status
         self._seen: dict[object, Attempt] = {}
@@ -130,7 +132,8 @@ class Oracle:
             return replace(self._seen[key], subject=subject)
         stem = self.scratch / f"probe-{next(self._serial)}"
         log = log or stem.with_suffix(".log")
-        seconds = self._cache.restore(key, log) if self.limits.use_cache and not fresh else None
+        cached = self.limits.use_cache and not fresh and not (stage == "first" and self.head_start)
+        seconds = self._cache.restore(key, log) if cached else None
         if seconds is not None:
             attempt = self.read(subject, log, seconds)
         else:
@@ -168,9 +171,12 @@ class Oracle:
             self._on_status(stage, subject, status)
 
         on_status(Status())
-        ending = self.runner.run(
-            model, subject.settings, log, on_status, timeout, gpu, engine, stem.with_suffix(".json")
-        )
+        if stage == "first" and self.head_start:
+            ending = self.head_start.wait(on_status)
+        else:
+            ending = self.runner.run(
+                model, subject.settings, log, on_status, timeout, gpu, engine, stem.with_suffix(".json")
+            )
         if not file:
             model.unlink()
         if stage != "first" and ending.code is None and (ending.interrupted or timeout == left):

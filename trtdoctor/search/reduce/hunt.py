@@ -39,8 +39,13 @@ class Hunt:
         return cut(subject, nodes)
 
     def is_fair(self, candidate: Subject) -> bool:
-        if not candidate.model.nodes or not self.oversize:
-            return bool(candidate.model.nodes)
+        # A shape that comes in as an input loses its link to the other sizes. That inflates the builder's memory
+        # bounds, and a profile can't hold the -1 of a Reshape.
+        new_shapes = [candidate.at_opt[name].value for name in candidate.shape_inputs - self.original_inputs]
+        if not candidate.model.nodes or any(self.oversize or (v is not None and (v < 0).any()) for v in new_shapes):
+            return False
+        if not self.oversize:
+            return True
         large = {name for name in candidate.model.tensors if candidate.max_bytes(name) >= self.oversize}
         return bool(large) and not large & candidate.model.inputs.keys() - self.original_inputs
 
