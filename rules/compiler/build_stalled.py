@@ -13,6 +13,7 @@ Sources:
 - https://github.com/NVlabs/FoundationStereo/issues/73
 """
 
+import math
 from collections.abc import Iterator
 
 from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Retry, Rule, ShapeRange, Strength, events
@@ -38,7 +39,20 @@ def detect(case: Case) -> Iterator[Match]:
         and (started or (isinstance(last, events.Progress) and last.phase not in ("setup", "parsing")))
     ):
         details = ["a slow build looks the same as a stuck one in a log, and builds can take hours"]
+        if costs := _costly_settings(case):
+            details.append(f"this build has more to time than most: {', '.join(costs)}")
         yield Match(last, Strength.LIKELY, f"the log stops{phase}, with no error", details=details)
+
+
+def _costly_settings(case: Case) -> list[str]:
+    settings = case.settings
+    costs = [f"{precision.upper()} tactics" for precision in ("fp16", "int8") if settings.has(precision, "best")]
+    if case.before((8, 6)) and settings.tactic_sources.get("CUDNN", True):
+        costs.append("cuDNN tactics")
+    if settings.is_dynamic:
+        largest = max((shapes.max for profile in settings.profiles for shapes in profile.values()), key=math.prod)
+        costs.append(f"dynamic shapes up to {'x'.join(map(str, largest))}")
+    return costs
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:

@@ -63,7 +63,9 @@ def _match(case: Case, event: events.Event, strength: Strength) -> Match:
             or f"its check `{check[2]}` in {check[1]} failed"
         )
     later = [e for e in case.failures_of(events.ForeignNodeFailure) if e.position > event.position]
-    return Match(event, strength, f"Myelin can't compile part of the model: {shorten(why, 200)}", [*later[:1]])
+    details = ["nothing in the log points at memory, so another workspace size won't help"] if later else []
+    message = f"Myelin can't compile part of the model: {shorten(why, 200)}"
+    return Match(event, strength, message, [*later[:1]], details=details)
 
 
 def suspects(case: Case, match: Match) -> Iterator[str]:

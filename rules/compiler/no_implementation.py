@@ -33,9 +33,7 @@ def detect(case: Case) -> Iterator[Match]:
         yield Match(
             other, Strength.CERTAIN, f"no kernel implements this {case.op_of(other) or 'layer'} as it is set up"
         )
-    for other, _ in case.saying(
-        r"could not find any supported formats|No supported formats for|doesn't support format"
-    ):
+    for other, _ in case.saying(r"could not find any supported formats|[Nn]o supported formats|doesn't support format"):
         yield Match(other, Strength.CERTAIN, "the layer supports none of the types and formats on offer")
 
 

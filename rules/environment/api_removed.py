@@ -40,6 +40,7 @@ _ABSENT = (
     r"\W(\w+)\W{1,2} is not a member of \W(?:nvinfer1|nvonnxparser)",
     r"no member named '(\w+)' in 'nvinfer1",
     r"cannot import name '(\w+)' from 'tensorrt",
+    r"TypeError: (build_engine)\(\): incompatible function arguments",
     r"Unknown option: (--\w+)",
     r"Invalid TensorRT EP option: (\w+)",
     r"condition: !config\.getFlag\(BuilderFlag::(\w+)\)",

@@ -19,6 +19,7 @@ from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Rule, Strength, e
 
 _REASONS = {
     2: ("the GPU has no memory free to start on", "end the other processes on the GPU"),
+    3: ("it could not be initialized in this process", "start workers with spawn: CUDA doesn't survive a fork"),
     35: (
         "the driver is older than the CUDA runtime, or absent",
         "update the driver, or install TensorRT for the CUDA version that nvidia-smi shows, such as tensorrt-cu12",
@@ -43,6 +44,7 @@ _FAILED = (
     r"(?i:CUDA initialization failure with error):? (\d{1,4})|"
     + "|".join(_WORDS)
     + "|cuInit failed|Found no NVIDIA driver"
+    + r"|Cuda Runtime \(initialization error"
 )
 
 
@@ -52,8 +54,8 @@ def detect(case: Case) -> Iterator[Match]:
         others = [e for e in case.failures if e.from_tensorrt and not isinstance(e, events.FollowOn | events.Crash)]
         if others and not re.search(_FAILED + "|catchCudaError", others[0].wording) and "nitialization" not in found[0]:
             continue
-        if case.failures or "nitialization" in found[0]:
-            code = int(found[1]) if found[1] else _WORDS.get(found[0], 100)
+        if case.failures or "nitialization" in found[0] or event.text.startswith("Cuda failure"):
+            code = int(found[1]) if found[1] else _WORDS.get(found[0], 3 if "Cuda Runtime" in found[0] else 100)
             reason = f": {_REASONS[code][0]}" if code in _REASONS else ""
             yield Match(
                 event, Strength.DECISIVE, f"CUDA can't start (error {code}){reason}", figures={"cuda_error": code}

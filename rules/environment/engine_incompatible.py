@@ -27,6 +27,8 @@ _FOREIGN = (
 
 def detect(case: Case) -> Iterator[Match]:
     for event, _ in case.saying(_FOREIGN):
+        if "Cannot deserialize plugin" in event.wording:  # the engine is fine; its plugin isn't loaded
+            continue
         what = "timing cache" if any(case.logged(r"timing cache will not be used|Timing cache header")) else "engine"
         device = re.search(r"expecting compute (\d+\.\d) got compute (\d+\.\d)", event.reason)
         origin = (

@@ -31,7 +31,7 @@ def detect(case: Case) -> Iterator[Match]:
         r"requires? hardware with|no kernel image is available"
         r"|(?i:only supported on|requires?) (?:an? )?(?:Ampere|Ada|Hopper|Blackwell|SM ?\d)"
         r"|[Cc]ompute capability .{0,20}(?:is )?(?:unsupported|not supported)"
-        r"|Unsupported (?:SM|GPU|compute capability)|[Ss]mVersion"
+        r"|Unsupported (?:SM|GPU|compute capability)|[Ss]mVersion|Assertion major >= 0 && major <"
     )
     for event, _ in case.saying(lacking):
         yield Match(event, Strength.DECISIVE, f"this GPU can't run the network: {gist(event)}")

@@ -24,6 +24,7 @@ _MISSING = (
     r"|No module named '?(?:tensorrt|nvidia|cuda|pycuda|polygraphy|onnx|torch_tensorrt|torch2trt)"
     r"|Please install TensorRT libraries|Failed to load (?:shared )?library|\.dll was not found"
     r"|NvInfer\w*\.h: No such file|cannot find -lnv|trtexec: (?:command )?not found"
+    r"|WinError 126"
 )
 _NAMES = (
     r"([\w+.-]+\.so[.\d]*): cannot open",

@@ -23,7 +23,8 @@ from . import sizing
 
 def detect(case: Case) -> Iterator[Match]:
     pattern = (
-        r"[Vv]olume (?:of \S+ )?exceeds|exceeds (?:the )?max(?:imum)? (?:tensor )?volume|[Tt]ensor .{0,40}is too large"
+        r"[Vv]olume (?:of \S+ )?exceeds|exceeds (?:the )?max(?:imum)? (?:(?:tensor )?volume|element count)"
+        r"|[Tt]ensor .{0,40}is too large"
     )
     for event, _ in case.saying(pattern + r"|volume.{0,40}(?:MAX_TENSOR_SIZE|kMAX_TENSOR|INT_MAX|int32_t>::max)"):
         shape = re.search(r"dimensions are (\[[^\]]*\](?: where \w+=\([^)]*\))?)", event.reason)

@@ -23,6 +23,7 @@ _KNOWN = (
     r"(?:must|should|required to) be (?:an? )?(?:initializers?|constant (?:tensor|weights)|weights)|as an initializer"
     r"|(?<!!)\b\w+(?:\.at\(\d\))?\.is_weights\(\)|resolve to a build-time constant|axis is not a constant"
     r"|not support dynamic axes|must be (?:a )?constant\b"
+    r"|only supports multi-input conv"
 )
 
 

@@ -34,6 +34,7 @@ _GRAPH = (
     r"|was not registered|[Dd]uplicate (?:tensor|initializer|weight|layer|node) name|Input node not found in graph"
     r"|Repeated (?:layer|tensor) name|Failed to find input|Could not find output tensor"
     r"|is both (?:a network |an )?input and|[Ff]ound duplicate"
+    r"|tensors\(\)\.count\("
 )
 
 

@@ -22,6 +22,7 @@ from ..wording import about
 
 _KNOWN = (
     r"K exceeds the maximum value|Antialiasing is not supported|Attribute \w+ is not supported|only supports constant 0"
+    r"|UnsupportedOperatorException|MAX_TOPK_K|addGridSample.{0,200}nbDims == 4"
 )
 _HINTS = (
     r"not (?:currently |yet )?support|doesn't support|unsupported|only (?:\S+ ){0,8}(?:supports?|supported|allow)"

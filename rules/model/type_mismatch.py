@@ -25,6 +25,7 @@ _KNOWN = (
     r"|types? (?:for|of) .{0,60} must be (?:identical|the same)|must be (?:either all|of (?:the )?same type)"
     r"|[Tt]ype mismatch|have (?:different|mismatched) (?:data ?)?types|must (?:match|equal) (?:the )?.{0,30}type"
     r"|same (?:data ?)?type as"
+    r"|identical types"
 )
 
 

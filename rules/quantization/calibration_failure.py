@@ -24,6 +24,7 @@ _KNOWN = (
     r"Calibration failure|must have dynamic range set|no calibrator is used|[Cc]alibrator\.cpp|calibrateEngine"
     r"|quantizeBias|[Cc]alibration (?:table|cache|profile|data)|initCalibrationParams"
     r"|Exception caught in (?:get_batch|read_calibration)|[Dd]ynamic ?[Rr]ange|[Cc]alibrator"
+    r"|calibration failed"
 )
 
 

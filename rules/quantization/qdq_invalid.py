@@ -25,7 +25,7 @@ _INTEGER_OPS = ("DynamicQuantizeLinear", "MatMulInteger", "ConvInteger", "QLinea
 _KNOWN = (
     r"[Zz]ero[ _-]?[Pp]oint|Scale coefficients|symmetric quantization|I?(?:Deq|Q)uantizeLayer|Q/DQ"
     r"|\[(?:Deq|Q)uantize\]|QuantDequant|qdqGraphOptimizer|quantize_scale_node$|invalid weights type of Int8"
-    r"|\w+Scales\w*\.size\(\)|\d-bit quantization"
+    r"|\w+Scales\w*\.size\(\)|\d-bit quantization|but int8 is not configured"
 )
 
 
@@ -49,7 +49,7 @@ def suspects(case: Case, match: Match) -> Iterator[str]:
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
-    if "int8" in match.event.wording.lower() and "not enabled" in match.event.wording and case.has_flag("int8"):
+    if re.search(r"(?i)int8.*not (?:enabled|configured)", match.event.wording) and case.has_flag("int8"):
         yield Retry("enable INT8, which a weakly typed Q/DQ build needs", case.settings.with_option("int8"))
     yield Rewrite("fold-bias-dequantize")
     yield Rewrite("symmetric-quantization")

@@ -36,7 +36,8 @@ _OTHERS = (
     r"|does not satisfy any optim|(?:number of dimensions|nbDims|[Rr]ank) .{0,80}(?:in|of|for) (?:the )?profile"
     r"|profile \d+ (?:has|is invalid)|[Oo]ptimization profile.{0,40}(?:invalid|not valid)|isValid\(\)"
     r"|[oO]ptimizationProfile(?:\.cpp)?::set|does not match network definition"
-    r"|Shape provided for .{0,200} is inconsistent|is static, but .{0,40}profile"
+    r"|Shape provided for .{0,200} is inconsistent|is static,? but .{0,40}profile"
+    r"|dimensions in profile \d+ are .{0,80} but"
 )
 
 

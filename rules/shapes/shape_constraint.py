@@ -24,6 +24,7 @@ _KNOWN = (
     r"violate shape constraints|values are not self-consistent|reshape (?:would change|changes) volume|conformable"
     r"|follow broadcast rules|at most one dimension may be inferred|[Rr]eshap\w+ .{0,60}has no solution"
     r"|all concat input tensors must have|Error while computing output extent|out of bounds slice|must be broadcastable"
+    r"|output cannot be negative|wildcard -1 has infinite"
 )
 _HINTS = (
     r"broadcast|dimensions? (?:must|mismatch|not compatible|do(?:es)? not|are not|were)"

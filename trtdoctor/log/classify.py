@@ -13,7 +13,7 @@ _CRASH = re.compile(
     phrases.CRASH_LEAD + "(?:" + "|".join(f"(?P<{name}>{words})" for name, words in phrases.CRASHES.items()) + ")"
 )
 _CRASH_IN_PROSE = re.compile(
-    r"^(?:Segmentation fault|Killed|Aborted) (?:when|while|during|after|on|in|with|by|is|happens)"
+    r"^(?:[Ss]egmentation fault|Killed|Aborted) (?:when|while|during|after|on|in|with|by|is|happens)"
 )
 _LEAD = re.compile(r"(?:Error\[\d+\]: |\d\d?: |[\w/.-]+\.(?:cpp|hpp|h):\d+: |ERROR: |\[[\w.]+\.(?:cpp|h)::[^\]]*\] )+")
 _LOCATION = re.compile(r" ?In \S+ at \S+\.(?:cpp|h|hpp):\d+")

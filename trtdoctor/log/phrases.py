@@ -35,14 +35,14 @@ PROGRESS: list[tuple[Phase, re.Pattern[str]]] = [
 ]
 
 CRASHES = {
-    "SIGSEGV": r"Segmentation [Ff]ault|SIGSEGV|[Aa]ccess violation|(?i:0xC0000005)|3221225477|-1073741819|exit code 139"
-    r"|Signal \(11\)|段错误|セグメンテーション違反|세그멘테이션 오류|Speicherzugriffsfehler|Erreur de segmentation"
+    "SIGSEGV": r"[Ss]egmentation [Ff]ault|SIGSEGV|[Aa]ccess violation|(?i:0xC0000005)|3221225477|-1073741819"
+    r"|exit code 139|Signal \(11\)|段错误|セグメンテーション違反|세그멘테이션 오류|Speicherzugriffsfehler|Erreur de segmentation"
     r"|Violación de segmento|Falha de segmenta|Errore di segmentazione|Ошибка сегментирования|程式記憶體區段錯誤",
     "SIGFPE": r"Floating point exception|SIGFPE|浮点数例外|Gleitkomma-Ausnahme",
     "SIGILL": r"Illegal instruction|SIGILL|非法指令",
     "SIGBUS": r"Bus error|SIGBUS|总线错误",
     "SIGKILL": r"Killed(?! process)\b|SIGKILL|exit code 137|exited with code 137|OOMKilled"
-    r"|Out of memory: Kill|已杀死|강제 종료"
+    r"|killed {2,}\S|Out of memory: Kill|已杀死|강제 종료"
     r"|強制終了|Getötet|Processus arrêté|Убито|Terminado \(killed\)",
     "SIGABRT": r"Aborted\b|SIGABRT|terminate called|free\(\): invalid|double free or corruption|malloc\(\): |__GI_abort"
     r"|stack smashing detected|corrupted size vs|(?i:0xC0000409)|3221226505|已放弃|中止|Abgebrochen|Abandon \(|Abortado"
@@ -64,8 +64,8 @@ FOLLOW_ON = re.compile(
     r"|cuda |serialized )*(?:engine|onnx|network|object))|(?i:build (?:trt "
     r"|cuda )?engine (?:file )?failed)|Could not parse ONNX correctly|Could not deserialize engine"
     r"|Engine deserialization failed|Deserialize (?:the cuda )?engine failed|Network must have at least one output"
-    r"|all backend strategies failed|No Myelin Error exists|Output shape can not be computed|mObjectCounter\.use_count"
-    r"|Destroying an? \w+ object before"
+    r"|all backend strategies failed|No Myelin Error exists|Output shape can not be computed|m\w+Counter\.use_count"
+    r"|Destroying an? \w+ object before|Builder failed while"
     r"|'NoneType' object (?:has no attribute '(?:serialize|create_execution_context|num_\w+|__enter__|get_\w+)'"
     r"|does not support the context manager)|bytes-like object is required, not 'NoneType'|AttributeError: __enter__"
     r"|deserialize_cuda_engine\(\): incompatible function|factory function returned nullptr|engine build returned None"

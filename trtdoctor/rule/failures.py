@@ -12,7 +12,7 @@ _FRESH_START = re.compile(r"Trying to create engine from model files")
 _HARMLESS_ERROR = re.compile(
     r"Deserialize engine failed because file path|deserialize (?:backend context from )?engine from|open error"
     r"|Try (?:in|de)creasing the workspace size with IBuilderConfig::setMaxWorkspaceSize\(\) if|PyCUDA WARNING"
-    r"|current device memory allocations dump|HybridGlobWriter"
+    r"|current device memory allocations dump|HybridGlobWriter|Could not register plugin creator"
 )
 
 

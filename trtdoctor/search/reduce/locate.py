@@ -5,7 +5,7 @@ Build time grows faster than node count, so this starts from hints and grows, an
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from ...graph.model import Node
 from ...graph.subject import Subject
@@ -89,7 +89,9 @@ class Locator:
                 if nodes != previous:
                     yield (previous := nodes)
 
-        found = self._first_failing(rings())
+        # A hint is usually right, so the first ring is built alone even where probes run side by side.
+        growing = rings()
+        found = self._first_failing(islice(growing, 1)) or self._first_failing(growing)
         return found[1] if found else None
 
     def _narrow(self, failing: set[int]) -> None:
