@@ -26,10 +26,10 @@ def detect(case: Case) -> Iterator[Match]:
         if re.search(r"Assertion|Unexpected exception|[Uu]nknown exception|Cask \(|Internal error:", event.wording):
             place = f" in {event.source.partition('::')[0].split()[0].rpartition('/')[2]}" if event.source else ""
             yield Match(event, Strength.WEAK, f"an assertion{place} failed: {gist(event).removeprefix('Assertion ')}")
-    for event, found in case.saying(
+    for abort, found in case.saying(
         r"\.\./(?:builder|rtSafe)/(?:\w+/)*(\w+\.cpp):\d+: .{0,600}?Assertion `(.{1,300})' failed"
     ):
-        yield Match(event, Strength.LIKELY, f"an assertion in {found[1]} failed: {found[2]}")
+        yield Match(abort, Strength.LIKELY, f"an assertion in {found[1]} failed: {found[2]}")
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:

@@ -36,7 +36,8 @@ PROGRESS: list[tuple[Phase, re.Pattern[str]]] = [
 
 CRASHES = {
     "SIGSEGV": r"[Ss]egmentation [Ff]ault|SIGSEGV|[Aa]ccess violation|(?i:0xC0000005)|3221225477|-1073741819"
-    r"|exit code 139|Signal \(11\)|段错误|セグメンテーション違反|세그멘테이션 오류|Speicherzugriffsfehler|Erreur de segmentation"
+    r"|exit code 139|Signal \(11\)|段错误|セグメンテーション違反|세그멘테이션 오류"
+    r"|Speicherzugriffsfehler|Erreur de segmentation"
     r"|Violación de segmento|Falha de segmenta|Errore di segmentazione|Ошибка сегментирования|程式記憶體區段錯誤",
     "SIGFPE": r"Floating point exception|SIGFPE|浮点数例外|Gleitkomma-Ausnahme",
     "SIGILL": r"Illegal instruction|SIGILL|非法指令",
