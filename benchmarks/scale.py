@@ -18,12 +18,12 @@ TIMED_DIAGNOSE = """
 import atexit, sys
 from trtdoctor.build import runner
 from trtdoctor.cli import main
-record, run, waits = sys.argv.pop(1), runner.run_logged, []
+record, run, waits = sys.argv.pop(1), runner.follow, []
 def timed(*arguments):
     ending = run(*arguments)
     waits.append(ending.seconds)
     return ending
-runner.run_logged = timed
+runner.follow = timed
 atexit.register(lambda: open(record, "w").write(str(sum(waits))))
 main()
 """

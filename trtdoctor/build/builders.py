@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,13 +19,13 @@ from ..settings import BuildSettings, Version
 from ..settings.catalog import has_flag
 from ..settings.plan import TRTEXEC_ONLY, Plan, make_plan
 from ..text import one_line
+from .preloader import START_SECONDS, Preloader, Preloaders
 
 WORKER = Path(__file__).with_name("worker.py")
 KINDS = ("tensorrt", "trtexec", "rtx")  # in order of preference
 MODULES = {"tensorrt": "tensorrt", "rtx": "tensorrt_rtx"}
 OLDEST_MODULE = (8, 6)
 _TRTEXEC_FOLDERS = ("/usr/src/tensorrt/bin", "/opt/tensorrt/bin")
-_DESCRIBE_SECONDS = 120
 _INSTALL = {
     "tensorrt": "install it with `pip install tensorrt`, or point --python at an interpreter that has it",
     "rtx": "install it with `pip install tensorrt-rtx`, which has wheels for Linux and Windows",
@@ -41,6 +42,7 @@ class Builder:
     python: str | None = None
     problem: str | None = None  # why it can't be used; "" if it just isn't there
     notes: list[str] = field(default_factory=list)
+    preloaders: Preloaders | None = None
 
     @property
     def name(self) -> str:
@@ -87,45 +89,57 @@ class Builder:
         ]
 
 
-def choose_builder(kind: str = "auto", python: str | None = None, command: str | None = None) -> Builder:
+def choose_builder(
+    kind: str = "auto", python: str | None = None, command: str | None = None, keep: ExitStack | None = None
+) -> Builder:
+    """With `keep`, the builder's module stays imported for its builds, until that stack closes."""
     if command is not None:
         return _custom(command)
     if kind not in ("auto", *KINDS):
         raise DoctorError(f"There is no builder '{kind}'; choose auto, tensorrt, trtexec or rtx.")
-    passed_over: list[Builder] = []
-    for builder in find_builders(KINDS if kind == "auto" else [kind], python):
-        if builder.problem is None:
-            builder.notes = [f"{other.kind} was passed over: {other.problem}" for other in passed_over if other.problem]
-            if kind == "auto" and builder.kind == "rtx":
-                builder.notes.append("Classic TensorRT was not found, so it was not tried; its result may differ.")
-            return builder
-        passed_over.append(builder)
-    reported = next((builder for builder in passed_over if builder.problem), passed_over[-1])
-    state = f"can't be used ({reported.problem})" if reported.problem else "was not found"
-    raise DoctorError(f"The {reported.kind} builder {state}; {_INSTALL[reported.kind]}.")
+    found = find_builders(KINDS if kind == "auto" else [kind], python, keep)
+    chosen = next((builder for builder in found if builder.problem is None), None)
+    if chosen is None:
+        reported = next((builder for builder in found if builder.problem), found[-1])
+        state = f"can't be used ({reported.problem})" if reported.problem else "was not found"
+        raise DoctorError(f"The {reported.kind} builder {state}; {_INSTALL[reported.kind]}.")
+    for other in found:
+        if other is not chosen and other.preloaders:
+            other.preloaders.close()
+    passed_over = found[: found.index(chosen)]
+    chosen.notes = [f"{other.kind} was passed over: {other.problem}" for other in passed_over if other.problem]
+    if kind == "auto" and chosen.kind == "rtx":
+        chosen.notes.append("Classic TensorRT was not found, so it was not tried; its result may differ.")
+    return chosen
 
 
-def find_builders(kinds: Sequence[str], python: str | None = None) -> list[Builder]:
+def find_builders(kinds: Sequence[str], python: str | None = None, keep: ExitStack | None = None) -> list[Builder]:
     """Asks each in a process of its own, all at once."""
+
+    def find(kind: str) -> Builder:
+        return _trtexec() if kind == "trtexec" else _module(kind, python or sys.executable, keep)
+
     with ThreadPoolExecutor(len(kinds)) as pool:
-        return list(
-            pool.map(lambda kind: _trtexec() if kind == "trtexec" else _module(kind, python or sys.executable), kinds)
-        )
+        return list(pool.map(find, kinds))
 
 
-def _module(kind: str, python: str) -> Builder:
-    output = _output_of([python, str(WORKER), "--describe", MODULES[kind]])
-    try:
-        found = json.loads(next(line for line in reversed(output.splitlines()) if line.startswith('{"python"')))
-    except (StopIteration, ValueError):
-        return Builder(
-            kind, [python], problem=f"importing it ended {python}: {one_line(output[-200:]) or 'no message'}"
-        )
-    if "version" not in found:
-        return Builder(kind, [python], python=found["python"], problem=one_line(found["error"]))
-    version = Version.parse(found["version"], rtx=kind == "rtx")
-    problem = f"{version} is older than 8.6; use its trtexec" if version.release < OLDEST_MODULE else None
-    return Builder(kind, [python], version, found["version"], found["python"], problem)
+def _module(kind: str, python: str, keep: ExitStack | None) -> Builder:
+    preloader = Preloader(python, MODULES[kind])
+    builder, found = Builder(kind, [python], python=preloader.found.get("python")), preloader.found
+    if keep and preloader.ready:
+        builder.preloaders = keep.enter_context(closing(Preloaders(preloader)))
+    else:
+        preloader.close()
+    if not found:
+        output = one_line(preloader.output.decode(errors="replace")[-200:])
+        builder.problem = f"importing it ended {python}: {output or 'no message'}"
+    elif "version" not in found:
+        builder.problem = one_line(found["error"])
+    else:
+        builder.version, builder.release = Version.parse(found["version"], rtx=kind == "rtx"), found["version"]
+        if builder.version.release < OLDEST_MODULE:
+            builder.problem = f"{builder.version} is older than 8.6; use its trtexec"
+    return builder
 
 
 def _trtexec() -> Builder:
@@ -157,8 +171,8 @@ def _custom(command: str) -> Builder:
 def _output_of(command: list[str]) -> str:
     try:
         with child(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-            return process.communicate(timeout=_DESCRIBE_SECONDS)[0].decode(errors="replace")
+            return process.communicate(timeout=START_SECONDS)[0].decode(errors="replace")
     except subprocess.TimeoutExpired:
-        return f"no answer in {_DESCRIBE_SECONDS} s"
+        return f"no answer in {START_SECONDS} s"
     except OSError as error:
         raise DoctorError(f"Can't run {command[0]}: {error.strerror}. Give the path of a program.") from error

@@ -3,6 +3,7 @@
 import os
 import platform
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 from ..diagnosis import Environment
@@ -12,7 +13,7 @@ from ..settings.commands import shell_line
 from ..text import MIB, one_line, plural
 from .builders import Builder
 from .gpu import Gpu, visible_gpus
-from .supervisor import Ending, OnStatus, note, run_logged
+from .supervisor import Ending, OnStatus, follow, logged_child, note, note_ending
 
 
 class Runner:
@@ -62,17 +63,24 @@ class Runner:
         gpu: Gpu | None = None,
         engine: Path | None = None,
         plan_file: Path | None = None,
+        afresh: bool = False,
     ) -> Ending:
+        """`afresh` starts a new interpreter, as the user would. Forks share one memory layout, and so one luck."""
         self.write_header(log, model, settings)
         gpu = gpu or self.gpu
-        environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
+        environment = {"PYTHONUNBUFFERED": "1"}
         if gpu and (len(self.gpus) > 1 or settings.has("device")):
             environment["CUDA_VISIBLE_DEVICES"] = gpu.uuid
             settings = settings.without("device")
         if settings.has("timingCacheFile"):
             settings = settings.with_option("timingCacheFile", self._timing_cache)
-        command = self.builder.command(model, settings, engine, plan_file or log.with_suffix(".json"), gpu is not None)
-        ending = run_logged(command, log, environment, gpu, timeout, on_status, self.cancel)
+        plan_file, preloaders = plan_file or log.with_suffix(".json"), None if afresh else self.builder.preloaders
+        command = self.builder.command(model, settings, engine, plan_file, gpu is not None)
+        with ExitStack() as stack:
+            fork = stack.enter_context(preloaders.fork(plan_file, log, environment)) if preloaders else None
+            process = fork or stack.enter_context(logged_child(command, log, {**os.environ, **environment}))
+            ending = follow(process, log, gpu, timeout, on_status, self.cancel)
+        note_ending(log, ending)
         if ending.code == 0 and self.builder.kind == "command":
             note(log, "I", f"trtdoctor: Engine built in {ending.seconds:.2f} sec.")
         return ending

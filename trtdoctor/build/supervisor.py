@@ -1,12 +1,14 @@
 """Runs a build in a child process, and records in its log how it ended."""
 
+import contextlib
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from ..children import child
 from ..errors import DoctorError
@@ -21,6 +23,13 @@ _WINDOWS_CRASHES = {0xC0000005: "SIGSEGV", 0xC00000FD: "SIGSEGV", 0xC0000094: "S
 _SHELL_CRASHES = {134: "SIGABRT", 136: "SIGFPE", 137: "SIGKILL", 139: "SIGSEGV", 132: "SIGILL", 135: "SIGBUS"}
 
 OnStatus = Callable[[Status], None]
+
+
+class Process(Protocol):
+    @property
+    def pid(self) -> int: ...
+
+    def wait(self) -> int: ...
 
 
 @dataclass
@@ -40,30 +49,20 @@ def note(log: Path, tag: str, message: str) -> None:
         stream.write(format_line(tag, message).encode("utf-8", "replace"))
 
 
-def run_logged(
-    command: Sequence[str],
-    log: Path,
-    environment: Mapping[str, str],
-    gpu: Gpu | None,
-    timeout: float | None,
-    on_status: OnStatus,
-    cancel: threading.Event,
-) -> Ending:
+@contextlib.contextmanager
+def logged_child(command: Sequence[str], log: Path, environment: Mapping[str, str]) -> Iterator[Process]:
     """The child writes to the log itself, so that nothing is lost if either process dies."""
-    try:
-        with (
-            open(log, "ab") as stream,
-            child(command, stdout=stream, stderr=subprocess.STDOUT, env=environment) as process,
-        ):
-            ending = follow(process, log, gpu, timeout, on_status, cancel)
-    except (FileNotFoundError, PermissionError) as error:
-        raise DoctorError(f"Can't run {command[0]}: {error.strerror}. Check the builder's command.") from error
-    note_ending(log, ending)
-    return ending
+    with contextlib.ExitStack() as stack:
+        stream = stack.enter_context(open(log, "ab"))
+        try:
+            process = stack.enter_context(child(command, stdout=stream, stderr=subprocess.STDOUT, env=environment))
+        except (FileNotFoundError, PermissionError) as error:
+            raise DoctorError(f"Can't run {command[0]}: {error.strerror}. Check the builder's command.") from error
+        yield process
 
 
 def follow(
-    process: "subprocess.Popen[bytes]",
+    process: Process,
     log: Path,
     gpu: Gpu | None,
     timeout: float | None,
@@ -71,11 +70,11 @@ def follow(
     cancel: threading.Event,
 ) -> Ending:
     """Waits for the process to end, for the timeout, or for Ctrl-C. The caller ends what is still running."""
-    start, done = time.monotonic(), threading.Event()
+    start, done, codes = time.monotonic(), threading.Event(), list[int]()
     monitor = Monitor(process.pid, log, gpu)
 
     def wait() -> None:  # a wait with a timeout polls, which would add to every short probe
-        process.wait()
+        codes.append(process.wait())
         done.set()
 
     try:
@@ -88,7 +87,7 @@ def follow(
             pause = min(2 * pause, _SAMPLE_SECONDS)
     except KeyboardInterrupt:
         return Ending(None, time.monotonic() - start, monitor.sample(), interrupted=True)
-    return Ending(process.returncode, time.monotonic() - start, monitor.status)
+    return Ending(codes[0], time.monotonic() - start, monitor.status)
 
 
 def note_ending(log: Path, ending: Ending) -> None:

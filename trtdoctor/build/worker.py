@@ -230,20 +230,7 @@ def build(plan: dict[str, Any]) -> bool:
     return True
 
 
-def describe(module: str) -> dict[str, str]:
-    found = {"python": sys.version.split()[0]}
-    try:
-        found["version"] = importlib.import_module(module).__version__
-    except Exception as error:
-        absent = isinstance(error, ModuleNotFoundError) and error.name == module
-        found["error"] = "" if absent else f"{type(error).__name__}: {error}"
-    return found
-
-
 def main(arguments: list[str]) -> int:
-    if arguments[:1] == ["--describe"]:
-        os.write(1, f"\n{json.dumps(describe(arguments[1]))}\n".encode())
-        return 0
     path = arguments[0] if arguments else os.path.join(os.path.dirname(os.path.abspath(__file__)), "build.json")
     with open(path, encoding="utf-8") as file:
         plan = json.load(file)

@@ -1,5 +1,6 @@
 """The command line: options, one library call, rendering, and an exit code."""
 
+import gc
 import io
 import os
 import signal
@@ -11,6 +12,7 @@ from .output import CANNOT_DO, fail
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a CI timeout still gets a report
+    gc.set_threshold(100_000)  # imports and graphs make many objects that stay, which each collection would walk again
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -51,16 +51,18 @@ def diagnose(
     if jobs < 1:
         raise DoctorError("--jobs must be 1 or more.")
     path, folder = Path(os.path.abspath(model)), Path(os.path.abspath(out or default_folder(model)))
-    chosen = choose_builder(builder, python, builder_command)
-    reading = Reading(settings) if isinstance(settings, BuildSettings) else read_flags(settings or (), chosen.version)
-    usable, notes = _usable(reading.settings, chosen)
-    engine = _engine_path(save_engine or reading.save_engine, path)
-    lacking = chosen.lacking(usable)
-    runner = Runner(chosen, usable, folder / "timing.cache")
-    # In a new folder there is no cache to ask, and no earlier result that a bad model could cost.
-    can_start = not (folder.exists() or lacking or engine) and _needs_no_model(chosen, usable) and path.is_file()
-    subject = None if can_start else _load(model, usable)
     with ExitStack() as stack:
+        chosen = choose_builder(builder, python, builder_command, keep=stack)
+        reading = (
+            Reading(settings) if isinstance(settings, BuildSettings) else read_flags(settings or (), chosen.version)
+        )
+        usable, notes = _usable(reading.settings, chosen)
+        engine = _engine_path(save_engine or reading.save_engine, path)
+        lacking = chosen.lacking(usable)
+        runner = Runner(chosen, usable, folder / "timing.cache")
+        # In a new folder there is no cache to ask, and no earlier result that a bad model could cost.
+        can_start = not (folder.exists() or lacking or engine) and _needs_no_model(chosen, usable) and path.is_file()
+        subject = None if can_start else _load(model, usable)
         stack.enter_context(claimed(folder, [path]))
         scratch = stack.enter_context(scratch_folder(folder))
         notes += _copy_timing_cache(usable, folder)

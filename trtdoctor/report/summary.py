@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 
 from ..diagnosis import Diagnosis, Fix
-from ..rule import Fault
-from ..rule.registry import all_rules
 from ..settings import Version
 from ..text import one_line, plural, size
 
@@ -44,6 +42,9 @@ def version_of(diagnosis: Diagnosis) -> Version | None:
 
 def own_setting_notice(diagnosis: Diagnosis) -> str | None:
     """Says so where the cause is on the user's side, and NVIDIA has nothing to fix."""
+    from ..rule import Fault  # here, so that the first build can start before the rules are loaded
+    from ..rule.registry import all_rules
+
     rule = all_rules().get(diagnosis.cause or "")
     if not rule or (rule.fault not in (Fault.SETTINGS, Fault.ENVIRONMENT) and rule.id not in _OWN_SETTINGS):
         return None

@@ -126,7 +126,7 @@ class Oracle:
         engine: Path | None = None,
         gpu: Gpu | None = None,
     ) -> Attempt:
-        """`fresh` bypasses the cache. `file` is the subject's model, already saved."""
+        """`fresh` bypasses the cache, in a new interpreter. `file` is the subject's model, already saved."""
         key = (subject.digest, tuple(subject.settings.to_args()), self.limits.timeout)
         if not fresh and key in self._seen:
             return replace(self._seen[key], subject=subject)
@@ -137,7 +137,7 @@ class Oracle:
         if seconds is not None:
             attempt = self.read(subject, log, seconds)
         else:
-            attempt = self._run(subject, stage, file or self.files.get(subject.digest), stem, log, engine, gpu)
+            attempt = self._run(subject, stage, file or self.files.get(subject.digest), stem, log, engine, gpu, fresh)
             if self._is_lasting(attempt):
                 self._cache.store(key, log, attempt.seconds)
         if attempt.verdict.outcome != "stalled":
@@ -154,6 +154,7 @@ class Oracle:
         log: Path,
         engine: Path | None,
         gpu: Gpu | None,
+        afresh: bool,
     ) -> Attempt:
         timeout = self.limits.timeout
         left = self.deadline - time.monotonic()
@@ -175,7 +176,7 @@ class Oracle:
             ending = self.head_start.wait(on_status)
         else:
             ending = self.runner.run(
-                model, subject.settings, log, on_status, timeout, gpu, engine, stem.with_suffix(".json")
+                model, subject.settings, log, on_status, timeout, gpu, engine, stem.with_suffix(".json"), afresh
             )
         if not file:
             model.unlink()
