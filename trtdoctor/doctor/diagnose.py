@@ -75,7 +75,7 @@ def diagnose(
         from ..search.oracle import Limits
         from .examination import Examination
 
-        diagnosis = Diagnosis(model=str(path), node_count=len(subject.model.nodes), notes=chosen.notes + notes)
+        diagnosis = Diagnosis(model=str(path), node_count=subject.model.node_count, notes=chosen.notes + notes)
         diagnosis.args = subject.settings.to_args(chosen.version)
         limits = Limits(timeout, jobs, gpu_memory, use_cache)
         examination = Examination(subject, runner, diagnosis, folder, scratch, limits, observer or Observer())

@@ -64,9 +64,9 @@ class Examination:
             scratch,
             diagnosis.builds_by_stage,
             limits,
-            lambda stage, built, status: observer.building(stage, len(built.model.nodes), status),
+            lambda stage, built, status: observer.building(stage, built.model.node_count, status),
         )
-        self.oracle.names = subject.model.names
+        self.oracle.names = subject.model
         self.oracle.files[subject.digest] = self.path
         self._findings: list[tuple[Signature, Finding]] = []
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from onnx import GraphProto, TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
 from ..settings import BuildSettings, ShapeRange
-from .protos import FLOAT_TYPES, declared_dims, with_graph
+from .protos import FLOAT_TYPES, add_called_functions, declared_dims, with_no_graph
 from .shapes import MAX_VALUE_ELEMENTS
 from .subject import Subject
 
@@ -26,7 +26,10 @@ def cut(subject: Subject, nodes: Iterable[int], exact: bool = False) -> Subject:
     ] or kept
     made = {tensor.name for node in kept for tensor in node.outputs}
     needed = dict.fromkeys(tensor.name for node in kept for tensor in node.inputs)
-    graph = GraphProto(name=model.proto.graph.name or "cut", node=[node.proto for node in kept])
+    proto = with_no_graph(model.proto)
+    graph = proto.graph  # filled in place, since it may be nearly the whole model
+    graph.name = model.proto.graph.name or "cut"
+    graph.node.extend(node.proto for node in kept)
     boundary = _Boundary(subject)
     for name in needed:
         if name not in made:
@@ -36,7 +39,8 @@ def cut(subject: Subject, nodes: Iterable[int], exact: bool = False) -> Subject:
         unread = [name for name in names if name not in needed]
         wanted = [name for name in names if name in model.outputs or (name in unread and model.consumers(name))]
         graph.output.extend(map(boundary.describe, wanted or (unread[:1] if unread == names else [])))
-    result = Subject(with_graph(model.proto, graph), subject.settings)
+    add_called_functions(proto, model.proto)
+    result = Subject(proto, subject.settings)
     return result.with_settings(boundary.settings_for(result))
 
 

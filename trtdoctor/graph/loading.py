@@ -6,17 +6,17 @@ model of any size loads quickly, and cuts of it share those references.
 
 import mmap
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, TensorProto
+from onnx import GraphProto, ModelProto, TensorProto
 
 from ..errors import DoctorError
 from .protos import all_nodes, all_tensors
 from .weights import INLINE_BYTES, Reference, refer, reference_of
+from .wire import fields
 
-_GRAPH_FIELD, _INITIALIZER_FIELD, _RAW_DATA_FIELD = 7, 5, 9
+_RELEASE_EVERY = 256
 _OTHER_FORMATS = {
     b"version https://git-lfs": "a Git LFS pointer, not the model; fetch the file with `git lfs pull`",
     b"ftrt": "a TensorRT engine; give the ONNX model that it was built from",
@@ -63,51 +63,27 @@ def _parse(data: mmap.mmap) -> tuple[ModelProto, dict[int, tuple[int, int]]]:
     """The model less its large initializers' bytes, and where those are, by initializer."""
     model = ModelProto()
     embedded = {}
-    for number, start, payload, end in _fields(data, 0, len(data)):
-        if number != _GRAPH_FIELD:
+    for number, start, payload, end in fields(data, 0, len(data)):
+        if number != ModelProto.GRAPH_FIELD_NUMBER:
             model.MergeFromString(data[start:end])
             continue
         rest = []
-        for field, first, body, last in _fields(data, payload, end):
-            if field != _INITIALIZER_FIELD:
+        for field, first, body, last in fields(data, payload, end):
+            if field != GraphProto.INITIALIZER_FIELD_NUMBER:
                 rest.append(data[first:last])
                 continue
             tensor = model.graph.initializer.add()
-            parts = _fields(data, body, last) if last - body > INLINE_BYTES else ()
-            raw = next((p for p in parts if p[0] == _RAW_DATA_FIELD and p[3] - p[2] > INLINE_BYTES), None)
+            parts = fields(data, body, last) if last - body > INLINE_BYTES else ()
+            raw = next(
+                (p for p in parts if p[0] == TensorProto.RAW_DATA_FIELD_NUMBER and p[3] - p[2] > INLINE_BYTES), None
+            )
             tensor.MergeFromString(data[body : raw[1]] + data[raw[3] : last] if raw else data[body:last])
             if raw:
                 embedded[len(model.graph.initializer) - 1] = raw[2], raw[3] - raw[2]
+                if len(embedded) % _RELEASE_EVERY == 0 and hasattr(mmap, "MADV_DONTNEED"):
+                    data.madvise(mmap.MADV_DONTNEED)  # reading a tensor's header maps its neighbourhood too
         model.graph.MergeFromString(b"".join(rest))
     return model, embedded
-
-
-def _fields(data: mmap.mmap, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
-    """Each protobuf field's number, start, start of payload and end."""
-    while position < end:
-        start = position
-        tag, position = _varint(data, position)
-        if tag & 7 == 2:
-            length, position = _varint(data, position)
-        elif tag & 7 == 0:
-            length = _varint(data, position)[1] - position
-        else:
-            length = {1: 8, 5: 4}.get(tag & 7, end)
-        if position + length > end:
-            raise DecodeError("a field runs past its message")
-        yield tag >> 3, start, position, position + length
-        position += length
-
-
-def _varint(data: mmap.mmap, position: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        byte = data[position]
-        value |= (byte & 0x7F) << shift
-        position += 1
-        if byte < 0x80:
-            return value, position
-    raise DecodeError("a number is too long")
 
 
 def _check_names(model: ModelProto, path: str | Path) -> None:

@@ -5,13 +5,15 @@ because GraphSurgeon's own round trip changes some types and drops metadata.
 """
 
 import heapq
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import onnx_graphsurgeon as gs
 from onnx import ModelProto, NodeProto, TensorProto
+from onnx_graphsurgeon.util.misc import SynchronizedList
 
 from ..errors import DoctorError
 from .loading import load_structure
@@ -20,14 +22,38 @@ from .protos import all_nodes, constant_tensor, reads
 MAX_NODES = 1_000_000
 
 
+class _Links(SynchronizedList):  # type: ignore[misc]
+    """GraphSurgeon's list of neighbours. Slots, here and below, cut a large graph's memory to a third."""
+
+    __slots__ = ("field_name", "parent_obj")
+
+    def __init__(self, owner: object, far_field: str) -> None:
+        self.parent_obj, self.field_name = owner, far_field
+
+
+class Tensor(gs.Variable):  # type: ignore[misc]
+    """Types and shapes are in a Sizing, since they differ from one point of a profile to the next."""
+
+    __slots__ = ("inputs", "name", "outputs")
+    __setattr__ = object.__setattr__
+    dtype = shape = None
+
+    def __init__(self, name: str) -> None:
+        self.name, self.inputs, self.outputs = name, _Links(self, "outputs"), _Links(self, "inputs")
+
+
 class Node(gs.Node):  # type: ignore[misc]
     """`inputs` includes what If and Loop bodies capture, and `name` is unique even where the model's isn't."""
 
-    def __init__(self, index: int, name: str, proto: NodeProto, tensor: Callable[[str], gs.Variable]) -> None:
-        inputs, outputs = [tensor(n) for n in reads(proto)], [tensor(n) for n in proto.output if n]
-        super().__init__(proto.op_type, name, inputs=inputs, outputs=outputs)
-        self.index = index
-        self.proto = proto
+    __slots__ = ("_kind", "index", "inputs", "name", "op", "outputs", "proto")
+    __setattr__ = object.__setattr__
+    attrs = domain = None  # they are in `proto`
+
+    def __init__(self, index: int, name: str, proto: NodeProto, inputs: list[Tensor], outputs: list[Tensor]) -> None:
+        self.index, self.name, self.op, self.proto, self._kind = index, name, sys.intern(proto.op_type), proto, b""
+        self.inputs, self.outputs = _Links(self, "outputs"), _Links(self, "inputs")
+        self.inputs.extend(inputs)
+        self.outputs.extend(outputs)
 
     @property
     def producers(self) -> list["Node"]:
@@ -37,43 +63,98 @@ class Node(gs.Node):  # type: ignore[misc]
     def consumers(self) -> list["Node"]:
         return [node for tensor in self.outputs for node in tensor.outputs]
 
-    @cached_property
+    @property
     def kind(self) -> bytes:
         """The op and its attributes: what two nodes share if they do the same thing."""
-        parts = [f"{self.proto.domain}.{self.op}{[bool(n) for n in (*self.proto.input, *self.proto.output)]}".encode()]
-        return b"".join(parts + [attribute.SerializeToString() for attribute in self.proto.attribute])
+        if not self._kind:
+            proto = self.proto
+            head = f"{proto.domain}.{self.op}{[bool(name) for name in (*proto.input, *proto.output)]}".encode()
+            self._kind = _shared(b"".join([head, *(attribute.SerializeToString() for attribute in proto.attribute)]))
+        return self._kind
+
+
+@lru_cache(256)
+def _shared(kind: bytes) -> bytes:
+    """One object for equal kinds, since blocks repeat."""
+    return kind
+
+
+class _Graph:
+    """A model's nodes in topological order, linked through its tensors."""
+
+    def __init__(self, protos: list[NodeProto]) -> None:
+        self.tensors: dict[str, Tensor] = {}
+        self.nodes = self._linked(protos)
+        self.has_cycle = False
+        if any(source.index >= node.index for node in self.nodes for source in node.producers):
+            ordered, self.has_cycle = in_order(protos)
+            self.nodes = self._linked(ordered)
+
+    def _linked(self, protos: list[NodeProto]) -> list[Node]:
+        self.tensors.clear()
+        uses = Counter(proto.name for proto in protos)
+        return [
+            Node(
+                index,
+                proto.name if proto.name and uses[proto.name] == 1 else label(proto, ""),
+                proto,
+                [self._tensor(name) for name in reads(proto)],
+                [self._tensor(name) for name in proto.output if name],
+            )
+            for index, proto in enumerate(protos)
+        ]
+
+    def _tensor(self, name: str) -> Tensor:
+        if name not in self.tensors:
+            self.tensors[name] = Tensor(name)
+        return self.tensors[name]
 
 
 class Model:
+    """The nodes are linked when first asked for. Most probes are only written out and built."""
+
     def __init__(self, proto: ModelProto) -> None:
         self.proto = proto
         graph = proto.graph
-        if len(graph.node) > MAX_NODES:
-            raise DoctorError(f"The model has {len(graph.node):,} nodes; trtdoctor takes up to {MAX_NODES:,}.")
-        self.tensors: dict[str, gs.Variable] = {}
-        ordered, self.has_cycle = in_order(list(graph.node))
-        uses = Counter(node.name for node in ordered)
-        self.nodes = [
-            Node(index, node.name if node.name and uses[node.name] == 1 else label(node, ""), node, self._tensor)
-            for index, node in enumerate(ordered)
-        ]
-        self.by_name: dict[str, Node] = {node.name: node for node in self.nodes}
-        self.constants: dict[str, TensorProto] = {tensor.name: tensor for tensor in graph.initializer}
+        self.node_count = len(graph.node)
+        if self.node_count > MAX_NODES:
+            raise DoctorError(f"The model has {self.node_count:,} nodes; trtdoctor takes up to {MAX_NODES:,}.")
         self.sparse = {sparse.values.name: sparse for sparse in graph.sparse_initializer}
-        self.inputs = {v.name: v for v in graph.input if v.name not in self.constants and v.name not in self.sparse}
+        given = {tensor.name for tensor in graph.initializer} | self.sparse.keys()
+        self.inputs = {value.name: value for value in graph.input if value.name not in given}
         self.outputs = {value.name: value for value in graph.output}
-        for node in ordered:
-            if (tensor := constant_tensor(node)) is not None and node.output:
-                self.constants[node.output[0]] = tensor
 
     @staticmethod
     def load(path: str | Path) -> "Model":
         return Model(load_structure(path))
 
-    def _tensor(self, name: str) -> gs.Variable:
-        if name not in self.tensors:
-            self.tensors[name] = gs.Variable(name)
-        return self.tensors[name]
+    @cached_property
+    def _graph(self) -> _Graph:
+        return _Graph(list(self.proto.graph.node))
+
+    @property
+    def nodes(self) -> list[Node]:
+        return self._graph.nodes
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return self._graph.tensors
+
+    @property
+    def has_cycle(self) -> bool:
+        return self._graph.has_cycle
+
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def constants(self) -> dict[str, TensorProto]:
+        constants = {tensor.name: tensor for tensor in self.proto.graph.initializer}
+        for node in self.proto.graph.node:
+            if (tensor := constant_tensor(node)) is not None and node.output:
+                constants[node.output[0]] = tensor
+        return constants
 
     def producer(self, name: str) -> Node | None:
         tensor = self.tensors.get(name)
@@ -86,10 +167,14 @@ class Model:
     def opsets(self) -> dict[str, int]:
         return {"" if opset.domain == "ai.onnx" else opset.domain: opset.version for opset in self.proto.opset_import}
 
+    def __contains__(self, name: object) -> bool:
+        """Whether any node or tensor has this name, in bodies too."""
+        return name in self.tensors or name in self.by_name or name in self._other_names
+
     @cached_property
-    def names(self) -> set[str]:
-        """Every node and tensor name, in bodies too."""
-        return {name for node in all_nodes(self.proto) for name in (node.name, *node.input, *node.output)} - {""}
+    def _other_names(self) -> set[str]:
+        names = (name for node in all_nodes(self.proto) for name in (node.name, *node.input, *node.output))
+        return {name for name in names if name and name not in self.tensors and name not in self.by_name}
 
     def reach(
         self, start: Iterable[int], step: Callable[[Node], Iterable[Node]], hops: float = float("inf")

@@ -1,6 +1,7 @@
 """Helpers for walking ONNX protos."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import onnx
@@ -99,6 +100,7 @@ def type_name(dtype: int) -> str:
     return {"float": "float32", "double": "float64"}.get(name, name)
 
 
+@cache
 def item_bytes(dtype: int) -> float:
     name = type_name(dtype)
     if name in ("int4", "uint4", "float4e2m1"):
@@ -122,11 +124,20 @@ def copy_of(model: ModelProto) -> ModelProto:
 
 def with_graph(model: ModelProto, graph: GraphProto) -> ModelProto:
     """A model with another graph, and the opsets and local functions that it needs from `model`."""
-    result = ModelProto(ir_version=max(model.ir_version, 4), opset_import=model.opset_import, graph=graph)
+    result = with_no_graph(model)
+    result.graph.CopyFrom(graph)
+    add_called_functions(result, model)
+    return result
+
+
+def with_no_graph(model: ModelProto) -> ModelProto:
+    return ModelProto(ir_version=max(model.ir_version, 4), opset_import=model.opset_import)
+
+
+def add_called_functions(result: ModelProto, model: ModelProto) -> None:
     functions = {(function.domain, function.name): function for function in model.functions}
     while called := {(n.domain, n.op_type) for n in all_nodes(result)} & functions.keys() if functions else set():
         result.functions.extend(functions.pop(key) for key in sorted(called))
-    return result
 
 
 def set_items(field: Any, items: list[Any]) -> None:

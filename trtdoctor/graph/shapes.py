@@ -7,7 +7,8 @@ calculates from its inputs' shapes come out as numbers. Nodes that repeat are wo
 import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -24,13 +25,12 @@ _MAX_FLOAT_ELEMENTS = 8  # enough for Resize's scales, and too few for most bias
 _POSITIVE_ATTRIBUTES = ("strides", "blocksize", "group", "num_outputs", "dilations")
 
 
-@dataclass(frozen=True)
-class Info:
+class Info(NamedTuple):
     dtype: int = TensorProto.UNDEFINED
     shape: Shape | None = None
     data: bytes | None = None  # the value, if it is small and known
     assumed: bool = False  # the shape or value rests on a guess, such as the length of NonZero's result
-    other_type: bytes | None = field(default=None, repr=False)  # a sequence's or an optional's TypeProto
+    other_type: bytes | None = None  # a sequence's or an optional's TypeProto
 
     @staticmethod
     def of(array: Array, assumed: bool = False) -> "Info":
@@ -77,11 +77,13 @@ class Sizing:
 class Sizer:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._constants = {name: _constant_info(tensor) for name, tensor in model.constants.items()}
+        alike: dict[Info, Info] = {}  # blocks repeat, so few of these differ
+        infos = map(_constant_info, model.constants.values())
+        self._constants = {name: alike.setdefault(info, info) for name, info in zip(model.constants, infos)}
         self._constants |= {name: Info(s.values.data_type, tuple(s.dims)) for name, s in model.sparse.items()}
         self._declared = {value.name: value for value in (*model.proto.graph.value_info, *model.proto.graph.output)}
         self._steps = [
-            (node, [tensor.name for tensor in node.inputs], [tensor.name for tensor in node.outputs])
+            node
             for node in model.nodes
             if not (node.op == "Constant" and node.outputs and node.outputs[0].name in model.constants)
         ]
@@ -99,18 +101,18 @@ class Sizer:
                     for d, n in zip(declared_dims(value) or (), infos[name].shape or ())
                     if isinstance(d, str) and d
                 }
-        for node, input_names, output_names in self._steps:
-            inputs = [infos.get(name, UNKNOWN) for name in input_names]
+        for node in self._steps:
+            inputs = [infos.get(tensor.name, UNKNOWN) for tensor in node.inputs]
             key = (node.kind, *inputs)
             if key not in self._results:
-                self._results[key] = self._infer(node, dict(zip(input_names, inputs)))
+                self._results[key] = self._infer(node, {t.name: info for t, info in zip(node.inputs, inputs)})
             results = self._results[key]
             if results is None:
                 rejected.add(node.index)
-            for name, info in zip(output_names, results or [UNKNOWN] * len(output_names)):
+            for tensor, info in zip(node.outputs, results or [UNKNOWN] * len(node.outputs)):
                 if not info.other_type and not (info.known and -1 not in (info.shape or ())):
-                    info = self._completed(info, name, inputs, symbols, guess)
-                infos[name] = info
+                    info = self._completed(info, tensor.name, inputs, symbols, guess)
+                infos[tensor.name] = info
         return Sizing(infos, rejected)
 
     def _completed(self, info: Info, name: str, inputs: list[Info], symbols: dict[str, int], guess: int) -> Info:

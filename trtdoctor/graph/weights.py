@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, numpy_helper
 
 from .protos import all_tensors, copy_of
+from .wire import write_edited
 
 Array = NDArray[Any]
 
@@ -83,16 +84,16 @@ class WeightFile:
         self._lock = threading.Lock()
 
     def save(self, model: ModelProto, path: Path) -> None:
-        model = copy_of(model)
-        tensors = on_disk(model)
-        if tensors:
+        write_edited(model, path, self._take_weights)
+
+    def _take_weights(self, part: ModelProto) -> None:
+        if tensors := on_disk(part):
             with self._lock, open(self.path, "ab") as stream:
                 for tensor in tensors:
                     reference = reference_of(tensor)
                     if reference not in self._offsets:
                         self._offsets[reference] = _append(stream, reference)
                     refer(tensor, Reference(self.path.name, self._offsets[reference], reference.length))
-        path.write_bytes(model.SerializeToString())
 
 
 def _append(target: BinaryIO, reference: Reference) -> int:

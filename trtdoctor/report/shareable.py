@@ -36,7 +36,7 @@ class Checker:
         oracle = Oracle(
             runner, BuildCache(self._scratch / "cache", None), self._scratch, {"first": 0}, limits, lambda *_: None
         )
-        oracle.names = subject.model.names
+        oracle.names = subject.model
         attempt = oracle.build(subject, "first", fresh=True)
         if attempt.interrupted:
             raise KeyboardInterrupt

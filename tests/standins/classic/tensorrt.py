@@ -5,6 +5,7 @@ STANDIN_SCENARIO chooses how builds fail.
 """
 
 import os
+import threading
 import time
 from enum import IntEnum
 from types import SimpleNamespace
@@ -12,6 +13,13 @@ from types import SimpleNamespace
 __version__ = "8.6.1"
 
 GPU_MB = 14928
+
+if os.environ.get("STANDIN_IMPORTS"):
+    with open(os.environ["STANDIN_IMPORTS"], "a") as imports:
+        print(os.getpid(), file=imports)
+    print("a word from the import")
+if os.environ.get("STANDIN_THREAD"):
+    threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
 
 
 def _enum(name, members):
@@ -151,6 +159,8 @@ class Builder:
     def stall(self, nodes, config):
         if "Conv" in nodes and config.builder_optimization_level > 2:
             self.say("VERBOSE", f"--------------- Timing Runner: {nodes['Conv']} (CaskConvolution[0x80000009])")
+            with open("stalled", "a") as file:
+                print(os.getpid(), os.getppid(), file=file)
             while time.monotonic():
                 pass
 

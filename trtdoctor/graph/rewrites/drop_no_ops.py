@@ -51,7 +51,7 @@ def rewrite(subject: Subject, scope: Scope) -> ModelProto | None:
         if (
             node.op_type == "Identity"
             and node.name
-            and node.name not in subject.model.names
+            and node.name not in subject.model
             and node.output[0] not in subject.model.outputs
         ):
             sources[node.output[0]] = sources.get(node.input[0], node.input[0])

@@ -20,7 +20,7 @@ class Editor:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.model = subject, subject.model
         self.opset = self.model.opsets.get("", 1)
-        self._taken = set(self.model.names) | set(self.model.constants)
+        self._taken = set(self.model.constants)
         self._tensors = dict(self.model.constants)
         for graph in all_graphs(self.model.proto.graph):
             self._tensors |= {tensor.name: tensor for tensor in graph.initializer}
@@ -82,7 +82,7 @@ class Editor:
     def fresh_name(self, hint: str) -> str:
         base = name = f"{self._prefix}/{hint}"
         count = 0
-        while name in self._taken:
+        while name in self._taken or name in self.model:
             count += 1
             name = f"{base}_{count}"
         self._taken.add(name)

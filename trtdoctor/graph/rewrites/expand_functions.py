@@ -3,6 +3,7 @@
 import onnx
 from onnx import ModelProto, NodeProto, helper
 
+from ..model import Model
 from ..protos import all_nodes, attribute, bodies
 from ..subject import Subject
 from .editor import Editor
@@ -62,7 +63,7 @@ def _inlined(edit: Editor, node: NodeProto, function: onnx.FunctionProto) -> lis
     return [names.get(name, "") for name in function.output]
 
 
-def _settled(edit: Editor, node: NodeProto, own: set[str]) -> str | None:
+def _settled(edit: Editor, node: NodeProto, own: Model) -> str | None:
     """Definitions compute axes and types from constants, and TensorRT needs those as they are."""
     if node.output[0] in own or node.op_type == "Constant":
         return None
@@ -74,7 +75,7 @@ def _settled(edit: Editor, node: NodeProto, own: set[str]) -> str | None:
 
 
 def rewrite(subject: Subject, scope: Scope) -> ModelProto | None:
-    own = subject.model.names
+    own = subject.model
 
     def expand(edit: Editor, node: NodeProto) -> list[str] | None:
         # TensorRT imports the plain ops itself, although ONNX has definitions for some of them too.
