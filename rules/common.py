@@ -6,12 +6,17 @@ from trtdoctor.rule import Advice, Case, Remedy, Retry, Rewrite
 from trtdoctor.settings.commands import shell_line
 
 
+def on_model(case: Case, command: str) -> str:
+    """The command with the user's model in place of the word MODEL."""
+    return shell_line([case.log.facts.model or "model.onnx" if word == "MODEL" else word for word in command.split()])
+
+
 def fold_constants(case: Case) -> Iterator[Remedy]:
     if case.model:
         yield Rewrite("fold-constants")
     else:
-        words = ["polygraphy", "surgeon", "sanitize", case.log.facts.model or "model.onnx", "--fold-constants"]
-        yield Advice("fold the model's constants, then build the result", shell_line([*words, "-o", "folded.onnx"]))
+        command = on_model(case, "polygraphy surgeon sanitize MODEL --fold-constants -o folded.onnx")
+        yield Advice("fold the model's constants, then build the result", command)
 
 
 def static_shapes(case: Case) -> Iterator[Remedy]:

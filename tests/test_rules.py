@@ -5,11 +5,14 @@ import re
 import shlex
 from pathlib import Path
 
+import onnx
 import pytest
+from onnx import helper
 from polygraphy.tools.convert import Convert
 from support import LOGS, ROOT, log_text
 
-from trtdoctor import analyze_log
+from fixtures.models import Graph
+from trtdoctor import analyze_log, diagnose
 from trtdoctor.rule.registry import all_rules
 from trtdoctor.settings import Version, catalog
 from trtdoctor.settings.flags import flag_name, read_flags
@@ -144,3 +147,16 @@ def test_a_third_partys_rule_is_found(cli):
     paths = os.pathsep.join(filter(None, ["site", os.environ.get("PYTHONPATH")]))
     done = cli("analyze", "--format", "json", stdin=log_text("unknown").encode(), PYTHONPATH=paths)
     assert done.json["cause"] == "planner-gave-up"
+
+
+@pytest.mark.parametrize(("reads", "words"), [("b", "break the cycle"), ("lost", "reconnect")])
+def test_a_graph_that_sorting_cannot_mend_gets_other_advice(reads, words):
+    graph = Graph()
+    graph.nodes += [
+        helper.make_node("Add", [graph.input("x", [1]), reads], ["a"]),
+        helper.make_node("Relu", ["a"], ["b"]),
+    ]
+    onnx.save(graph.model("b"), "my model.onnx")
+    fixes = diagnose("my model.onnx", builder="rtx").causes[0].fixes
+    assert words in fixes[0].summary and "sort" not in said(fixes)
+    assert [shlex.split(command)[-1] for command in fixes[-1].commands.values()] == [os.path.abspath("my model.onnx")]

@@ -23,7 +23,7 @@ from ..wording import about
 _KNOWN = (
     r"IIfConditional\w*|IRecurrenceLayer|ILoopOutputLayer|ITripLimitLayer|IIteratorLayer|setRecurrence|Loop API is not"
     r"|only allowed in the top-level scope|If conditional|(?:then|else)[-_ ]?(?:branch|graph|subgraph)"
-    r"|[Ss]can (?:output|input)|trip[- ](?:count|limit)|nested (?:loops?|conditionals?)"
+    r"|[Ss]can (?:output|input)|trip[- ](?:count|limit)|nested (?:loops?|conditionals?|structures)"
     r"|(?:inside|within) (?:of )?an? (?:loop|conditional)"
 )
 
@@ -46,7 +46,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     yield from common.fold_constants(case)
     yield Rewrite("unroll-loops")
     yield from common.static_shapes(case)
-    if re.search(r"Recurrence|[Ll]oop", match.event.wording):
+    if "nested structures" in match.event.wording:
+        yield Advice("nest Ifs and Loops less deeply, for example by writing an inner If as a Where")
+    elif re.search(r"Recurrence|[Ll]oop", match.event.wording):
         yield Advice("give the loop's values a fixed size, padded and masked, or unroll the loop")
     else:
         yield Advice("give both branches one shape; in PyTorch, index with x[:, 0] in place of a squeeze")

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 
 from trtdoctor.rule import Advice, Case, Match, Remedy, Rewrite, Rule, Strength
 
+from .. import common
 from ..wording import gist
 
 _FILE = (
@@ -60,13 +61,20 @@ def detect(case: Case) -> Iterator[Match]:
 
 
 def remedies(case: Case, match: Match) -> Iterator[Remedy]:
+    said = " ".join([match.message, *match.details])
     if "weights can't" in match.message:
         yield Advice("keep the data file beside the model, and parse by path: parser.parse_from_file(path)")
+    elif "cycle" in said:
+        yield Advice("break the cycle where the graph was edited, or export again; a recurrence needs a Loop")
+    elif "nothing produces" in said:
+        yield Advice("reconnect the values that nothing produces, or export again; an edit has removed their nodes")
+    elif "no outputs" in said:
+        yield Advice("mark the graph's results as its outputs")
     elif "graph is invalid" in match.message:
         yield Rewrite("sort-and-rename", "sort the nodes, and give every node and tensor a name of its own")
     else:
         yield Advice("check the path, and that the file is a whole ONNX model, not a Git LFS pointer or a folder")
-    yield Advice("see what ONNX's own checks say", "polygraphy check lint model.onnx")
+    yield Advice("see what ONNX's own checks say", common.on_model(case, "polygraphy check lint MODEL"))
 
 
 RULE = Rule("model-invalid", __doc__, detect, remedies)

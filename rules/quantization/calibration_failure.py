@@ -18,6 +18,7 @@ from collections.abc import Iterator
 
 from trtdoctor.rule import Advice, Case, Fault, Match, Remedy, Retry, Rule, Strength, events
 
+from .. import common
 from ..wording import gist
 
 _KNOWN = (
@@ -53,8 +54,8 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
         yield Advice("give a calibrator with real data, or a calibration cache made for this model and version")
     if case.settings.has("int8", "best"):
         yield Retry("build without INT8", case.settings.without("int8", "best", "calib"))
-    quantize = (
-        "python -m modelopt.onnx.quantization --onnx_path model.onnx --output_path int8.onnx --quantize_mode int8"
+    quantize = common.on_model(
+        case, "python -m modelopt.onnx.quantization --onnx_path MODEL --output_path int8.onnx --quantize_mode int8"
     )
     yield Advice("or put Q/DQ nodes in the model, which needs no calibrator", f"{quantize} --calibration_data DATA.npy")
 

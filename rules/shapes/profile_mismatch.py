@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from trtdoctor.rule import Advice, Case, Fault, InputInfo, Match, Remedy, Retry, Rule, ShapeRange, Strength
 from trtdoctor.text import listing
 
+from .. import common
 from ..wording import gist
 
 _MESSAGES = {
@@ -71,7 +72,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
         else:
             yield Advice(f"set dimension {axis} to {fixed} in the min, opt and max shapes")
     else:
-        yield Advice("compare the shapes with the model's inputs", "polygraphy inspect model model.onnx")
+        yield Advice(
+            "compare the shapes with the model's inputs", common.on_model(case, "polygraphy inspect model MODEL")
+        )
     yield Advice("if that size has to vary, export the model again with the dimension dynamic")
 
 

@@ -71,7 +71,9 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     yield Rewrite("lower-ops")
     yield Advice("build for the shapes that the model was exported with, or export it with that size dynamic")
     yield from common.fold_constants(case)
-    yield Advice("check that the model runs at these shapes at all", "polygraphy run model.onnx --onnxrt")
+    yield Advice(
+        "check that the model runs at these shapes at all", common.on_model(case, "polygraphy run MODEL --onnxrt")
+    )
 
 
 RULE = Rule("shape-constraint", __doc__, detect, remedies)
