@@ -23,7 +23,10 @@ from .. import common
 def detect(case: Case) -> Iterator[Match]:
     for crash in case.failures_of(events.Crash):
         # Programs abort or crash on the null engine that a failed build hands them.
-        after_error = any(e.position < crash.position and e.from_tensorrt for e in case.failures)
+        before = [e for e in case.failures if e.position < crash.position]
+        if crash.signal == "SIGABRT" and any(isinstance(e, events.FollowOn) and "Assertion" in e.text for e in before):
+            continue
+        after_error = any(e.from_tensorrt for e in before)
         phase = f" while {case.log.phase}" if case.log.phase not in (None, "setup", "finished") else ""
         strength = Strength.FALLBACK if after_error or crash.signal == "SIGABRT" else Strength.WEAK
         yield Match(crash, strength, f"the builder crashed with {crash.signal}{phase}")
