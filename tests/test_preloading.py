@@ -27,7 +27,8 @@ def counted(classic, diagnosed, monkeypatch):
 
 def test_only_confirming_builds_import_again(counted):
     diagnosis = counted()
-    assert len(pids("imports")) == 1 + diagnosis.builds_by_stage["confirm"] < diagnosis.builds
+    needed = 1 + diagnosis.builds_by_stage["confirm"]
+    assert needed <= len(pids("imports")) <= needed + 1 < diagnosis.builds  # one may be left waiting
     assert "a word from the import" in Path(diagnosis.log).read_text()
     assert all(map(is_gone, pids("imports")))
 

@@ -101,7 +101,7 @@ FAULTS = {
 def reduce(subject, fails, jobs=1):
     oracle = PredicateOracle(fails, jobs)
     hunt = Hunt(oracle, Signature("planted", ""))
-    located = Locator(hunt, subject).locate([], [])
+    located = Locator(hunt, subject, [], []).locate()
     locating = oracle.builds
     shrinker = Shrinker(hunt, located)
     shrinker.shrink_nodes()

@@ -73,6 +73,23 @@ def test_an_interrupt_during_the_search_keeps_the_reproducer(model):
     assert diagnosis["reproducers"][0]["nodes"] == ["/up/ConvTranspose"]
 
 
+def test_an_interrupt_while_locating_keeps_the_smallest_failing_part(model):
+    hangs_after_one_smaller_failure = """
+if os.path.exists("failed") and len(open("failed").read()) == 2:
+    open("pids", "w").close()
+    time.sleep(600)
+if b"\\rConvTranspose" in open(sys.argv[1], "rb").read():
+    print(end="x", file=open("failed", "a"), flush=True)
+"""
+    process = start(model("two_faults")[0], hangs_after_one_smaller_failure + FAILS_ON_TRANSPOSED_CONV)
+    wait_until(Path("pids").exists)
+    process.send_signal(signal.SIGINT)
+    diagnosis = json.loads(process.communicate()[0])
+    (reproducer,) = diagnosis["reproducers"]
+    assert "/up/ConvTranspose" in reproducer["nodes"] and len(reproducer["nodes"]) < diagnosis["node_count"]
+    assert Path(reproducer["model"]).exists() and not reproducer["minimal"]
+
+
 def test_an_unnamed_node_is_located_within_eight_builds(diagnosed):
     diagnosis = diagnosed("upscaler", builder_command=script_builder(FAILS_ON_TRANSPOSED_CONV), fix=False)
     assert diagnosis.reproducers[0].nodes == ["/up/ConvTranspose"]

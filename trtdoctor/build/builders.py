@@ -125,6 +125,7 @@ def find_builders(kinds: Sequence[str], python: str | None = None, keep: ExitSta
 
 def _module(kind: str, python: str, keep: ExitStack | None) -> Builder:
     preloader = Preloader(python, MODULES[kind])
+    preloader.await_import()
     builder, found = Builder(kind, [python], python=preloader.found.get("python")), preloader.found
     if keep and preloader.ready:
         builder.preloaders = keep.enter_context(closing(Preloaders(preloader)))

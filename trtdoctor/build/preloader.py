@@ -40,13 +40,8 @@ class Preloader:
         except OSError as error:
             raise DoctorError(f"Can't run {python}: {error.strerror}. Give the path of a program.") from error
         self._requests, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
-        try:
-            self._await_import()
-        except BaseException:
-            self.close()
-            raise
 
-    def _await_import(self) -> None:
+    def await_import(self) -> None:
         def give_up() -> None:
             self.output += f"\nno answer in {START_SECONDS} s".encode()
             kill_group(self._process.pid)
@@ -61,6 +56,9 @@ class Preloader:
                         self.found = json.loads(line)
                         return
                 self.output += line if line.strip() else b""
+        except BaseException:
+            self.close()
+            raise
         finally:
             timer.cancel()
 
@@ -70,6 +68,8 @@ class Preloader:
 
     def fork(self, plan_file: Path, log: Path, environment: Mapping[str, str]) -> "Fork | None":
         """Starts a worker. None if the process can't, as when it has been killed."""
+        if not self.found:
+            self.await_import()
         request = {"plan": str(plan_file.absolute()), "log": str(log.absolute()), "environment": dict(environment)}
         with contextlib.suppress(BrokenPipeError, ValueError):
             if self.ready:
@@ -106,29 +106,36 @@ class Fork:
 
 
 class Preloaders:
-    """As many as there are builds at once."""
+    """As many as there are builds at once, and after a failure an unused one, for the build that confirms it."""
 
     def __init__(self, first: Preloader) -> None:
         self._python, self._module = first.python, first.module
         self._idle = [first]
+        self._unused: list[Preloader] = []
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def fork(self, plan_file: Path, log: Path, environment: Mapping[str, str]) -> Iterator[Fork | None]:
+    def fork(self, plan_file: Path, log: Path, environment: Mapping[str, str], afresh: bool) -> Iterator[Fork | None]:
         """A worker that is still running on the way out is ended, with its whole process group."""
         with self._lock:
-            idle = self._idle.pop() if self._idle else None
-        preloader, worker = idle or Preloader(self._python, self._module), None
+            waiting = self._unused if afresh else self._idle or self._unused
+            preloader, worker = waiting.pop() if waiting else Preloader(self._python, self._module), None
         try:
             yield (worker := preloader.fork(plan_file, log, environment))
         finally:
-            if worker and worker.returncode is not None and preloader.ready:
-                with self._lock:
-                    self._idle.append(preloader)
-            else:
+            code = worker.returncode if worker else None
+            if afresh or code is None or not preloader.ready:
                 preloader.close()
+            else:
+                self._put_back(preloader, failed=code != 0)
+
+    def _put_back(self, preloader: Preloader, failed: bool) -> None:
+        with self._lock:
+            self._idle.append(preloader)
+            if failed and not self._unused:
+                self._unused.append(Preloader(self._python, self._module))
 
     def close(self) -> None:
         with self._lock:
-            while self._idle:
-                self._idle.pop().close()
+            while waiting := self._idle or self._unused:
+                waiting.pop().close()

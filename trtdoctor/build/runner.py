@@ -65,7 +65,7 @@ class Runner:
         plan_file: Path | None = None,
         afresh: bool = False,
     ) -> Ending:
-        """`afresh` starts a new interpreter, as the user would. Forks share one memory layout, and so one luck."""
+        """`afresh` takes a new interpreter: forks of one share its memory layout, which can hide a flaky crash."""
         self.write_header(log, model, settings)
         gpu = gpu or self.gpu
         environment = {"PYTHONUNBUFFERED": "1"}
@@ -74,10 +74,10 @@ class Runner:
             settings = settings.without("device")
         if settings.has("timingCacheFile"):
             settings = settings.with_option("timingCacheFile", self._timing_cache)
-        plan_file, preloaders = plan_file or log.with_suffix(".json"), None if afresh else self.builder.preloaders
+        plan_file, preloaders = plan_file or log.with_suffix(".json"), self.builder.preloaders
         command = self.builder.command(model, settings, engine, plan_file, gpu is not None)
         with ExitStack() as stack:
-            fork = stack.enter_context(preloaders.fork(plan_file, log, environment)) if preloaders else None
+            fork = stack.enter_context(preloaders.fork(plan_file, log, environment, afresh)) if preloaders else None
             process = fork or stack.enter_context(logged_child(command, log, {**os.environ, **environment}))
             ending = follow(process, log, gpu, timeout, on_status, self.cancel)
         note_ending(log, ending)

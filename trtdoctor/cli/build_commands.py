@@ -77,7 +77,6 @@ def diagnose(
     """
     from ..doctor import diagnose as flow
     from ..doctor.from_log import Origin, read_origin
-    from ..doctor.output_folder import default_folder
     from .progress import Progress
 
     report = terminal(show_all) if form == Format.text else None
@@ -111,6 +110,8 @@ def diagnose(
             )
         if source:
             origin.inform(diagnosis)
+            from ..doctor.output_folder import default_folder
+
             diagnosis.save((out or default_folder(model)).absolute())
     finish(diagnosis, form, show_all, report)
 

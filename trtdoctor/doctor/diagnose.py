@@ -3,13 +3,12 @@
 import os
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..build.builders import MODULES, Builder, choose_builder
-from ..build.head_start import HeadStart
-from ..build.runner import Runner
 from ..children import scratch_folder
 from ..diagnosis import Diagnosis, Finding
 from ..errors import DoctorError
@@ -18,7 +17,6 @@ from ..settings.catalog import NEVER, has_flag, span_of
 from ..settings.flags import Reading, read_flags
 from ..text import listing
 from .observer import Observer
-from .output_folder import claimed, default_folder
 
 if TYPE_CHECKING:
     from ..graph.subject import Subject
@@ -50,9 +48,15 @@ def diagnose(
     """
     if jobs < 1:
         raise DoctorError("--jobs must be 1 or more.")
-    path, folder = Path(os.path.abspath(model)), Path(os.path.abspath(out or default_folder(model)))
     with ExitStack() as stack:
-        chosen = choose_builder(builder, python, builder_command, keep=stack)
+        # Imports are put where there is a wait: first for the builder to start, and then for the first build.
+        with ThreadPoolExecutor(1) as pool:
+            choice = pool.submit(choose_builder, builder, python, builder_command, keep=stack)
+            from ..build.head_start import HeadStart
+            from ..build.runner import Runner
+            from .output_folder import claimed, default_folder
+        chosen = choice.result()
+        path, folder = Path(os.path.abspath(model)), Path(os.path.abspath(out or default_folder(model)))
         reading = (
             Reading(settings) if isinstance(settings, BuildSettings) else read_flags(settings or (), chosen.version)
         )

@@ -19,13 +19,15 @@ _PLAIN_OPS = frozenset(
 
 
 class Locator:
-    def __init__(self, hunt: Hunt, subject: Subject) -> None:
+    def __init__(self, hunt: Hunt, subject: Subject, named: Sequence[int], suspects: Sequence[int]) -> None:
+        """`named` are the nodes that the log blames, and `suspects` those that the rule would try first."""
         self.hunt, self.subject, self.model = hunt, subject, subject.model
+        self._named, self._suspects = named, suspects
         self.scope = set(subject.computing)
         self.best: Subject = subject  # the smallest model seen to fail
 
-    def locate(self, named: Sequence[int], suspects: Sequence[int]) -> Subject:
-        """`named` are the nodes that the log blames, and `suspects` those that the rule would try first."""
+    def locate(self) -> Subject:
+        named, suspects = self._named, self._suspects
         if len(named) > FEW_NODES:  # a whole region: it narrows the search, but is no place to start from
             region = len(named) < len(self.scope) and self._grow(named, (0, 2), 1)
             self.scope, named = region or self.scope, []

@@ -13,7 +13,7 @@ from ...rule import Fault, events
 from ...rule.findings import culprits
 from ...rule.ranking import Verdict
 from ...rule.signature import Signature
-from ..oracle import Attempt, Oracle
+from ..oracle import Attempt, Oracle, OutOfTime
 from .hunt import Hunt
 from .locate import Locator
 from .shrink import Shrinker
@@ -54,8 +54,16 @@ class Reducer:
         self.reduced: list[Reduced] = []
 
     def reduce_first(self, first: Attempt, view: View) -> None:
-        hunt, located = self._locate(first, view, "locate")
-        reproducer = self._confirm(hunt, located, None, "confirm")
+        locator = self._locator(first, view, "locate")
+        hunt = locator.hunt
+        try:
+            located = locator.locate()
+            reproducer = self._confirm(hunt, located, None, "confirm")
+        except (OutOfTime, KeyboardInterrupt):
+            if locator.best is not first.subject and not self.diagnosis.reproducers:
+                self.diagnosis.reproducers.append(reproducer := self._new_reproducer(hunt))
+                self._save_unconfirmed(reproducer, locator.best)
+            raise
         if not reproducer:
             again = self.oracle.build(first.subject, "confirm", fresh=True)
             what = (
@@ -82,8 +90,8 @@ class Reducer:
             view = View(attempt.subject)
             if not is_reducible(attempt.verdict) or attempt.verdict.causes[0].rule.fault in (Fault.MEMORY, Fault.STALL):
                 return
-            hunt, located = self._locate(attempt, view, "further_faults")
-            shrinker = Shrinker(hunt, located)
+            locator = self._locator(attempt, view, "further_faults")
+            hunt, shrinker = locator.hunt, Shrinker(locator.hunt, locator.locate())
             shrinker.shrink_nodes()
             culprit = shrinker.best
             known = any(hunt.signature.same_as(each.signature) for each in self.reduced)
@@ -92,7 +100,7 @@ class Reducer:
             if reproducer := self._confirm(hunt, culprit, None, "further_faults"):
                 self._shrink(hunt, shrinker, reproducer, self.finding_for(attempt), "further_faults")
 
-    def _locate(self, attempt: Attempt, view: View, stage: Stage) -> tuple[Hunt, Subject]:
+    def _locator(self, attempt: Attempt, view: View, stage: Stage) -> Locator:
         verdict, subject = attempt.explained(view), attempt.subject
         cause = verdict.causes[0]
         hunt = Hunt(self.oracle, attempt.signatures[0], cause.rule.fault, stage, None, frozenset(subject.model.inputs))
@@ -102,7 +110,7 @@ class Reducer:
             hunt.need = cause.match.figures.get("needed_bytes")
             hunt.oversize = forecast.tensors[0].max_bytes // 2 + 1
             named, suspects = suspects[:1], suspects[1:]
-        return hunt, Locator(hunt, subject).locate(named, suspects)
+        return Locator(hunt, subject, named, suspects)
 
     def _shrink(self, hunt: Hunt, shrinker: Shrinker, reproducer: Reproducer, finding: Finding, stage: Stage) -> None:
         located = shrinker.best
@@ -116,18 +124,26 @@ class Reducer:
             if shrinker.best is located or self._confirm(hunt, shrinker.best, reproducer, stage):
                 reproducer.minimal, reproducer.needs = shrinker.minimal, shrinker.needs
         except BaseException:
-            # No time is left to confirm it, but this model has been seen to fail the same way.
             if shrinker.best is not located:
-                save_model(shrinker.best.model.proto, Path(reproducer.model))
-                self._describe(reproducer, shrinker.best)
+                self._save_unconfirmed(reproducer, shrinker.best)
             raise
         finally:
             _name_culprits(finding, reduced.subject)
         self.on_change()
 
+    def _new_reproducer(self, hunt: Hunt) -> Reproducer:
+        path = self.out / f"repro-{len(self.diagnosis.reproducers) + 1}.onnx"
+        return Reproducer(str(path), [], [], rule=hunt.signature.rule)
+
+    def _save_unconfirmed(self, reproducer: Reproducer, subject: Subject) -> None:
+        """No time is left to build the saved file, but this model has been seen to fail the same way."""
+        save_model(subject.model.proto, Path(reproducer.model))
+        self._describe(reproducer, subject)
+
     def _confirm(self, hunt: Hunt, subject: Subject, earlier: Reproducer | None, stage: Stage) -> Reproducer | None:
         """Builds the saved file afresh, and records it if it fails the same way."""
-        path = Path(earlier.model) if earlier else self.out / f"repro-{len(self.diagnosis.reproducers) + 1}.onnx"
+        reproducer = earlier or self._new_reproducer(hunt)
+        path = Path(reproducer.model)
         draft = self.oracle.scratch / path.name
         save_model(subject.model.proto, draft)
         attempt = self.oracle.build(subject, stage, fresh=True, file=draft)
@@ -136,7 +152,6 @@ class Reducer:
         for file in draft.parent.glob(f"{path.name}*"):
             file.replace(self.out / file.name)
         path.with_suffix(".log").write_bytes(attempt.log.read_bytes())
-        reproducer = earlier or Reproducer(str(path), [], [], rule=hunt.signature.rule)
         self._describe(reproducer, subject)
         if not earlier:
             self.diagnosis.reproducers.append(reproducer)
