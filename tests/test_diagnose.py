@@ -184,3 +184,11 @@ def test_the_capturing_logger(model, capsys):
     assert (diagnosis.cause, diagnosis.causes[0].nodes) == ("type-mismatch", ["/1/Mul"])
     assert diagnosis.environment.builder.startswith("TensorRT-RTX")
     assert "same input types" in capsys.readouterr().err
+
+
+def test_a_fix_that_retypes_an_input_says_so():
+    graph, int16 = Graph(), onnx.TensorProto.INT16
+    x = graph.input("x", [2, 2], int16)
+    onnx.save(graph.model((graph.op("Add", x, x), int16, [2, 2])), "short.onnx")
+    (fix,) = verified(trtdoctor.diagnose("short.onnx", builder="rtx"))
+    assert fix.changes_interface and "inputs or outputs" in fix.notes[-1]

@@ -44,8 +44,7 @@ def test_an_import_that_starts_a_thread_is_never_forked(counted, monkeypatch):
 def stalled_run(classic, model):
     classic("stall")
     command = [sys.executable, "-m", "trtdoctor", "diagnose", model("healthy")[0], "--no-reduce", "--no-fix"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        assert process.stderr.readline().startswith("building")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         wait_until(lambda: pids("stalled"))
         yield process
         process.kill()

@@ -118,7 +118,10 @@ class Examination:
         sizing = threading.Thread(target=lambda: (all_rules(), self.subject.computing), daemon=True)
         sizing.start()
         attempt = self.oracle.build(self.subject, "first", log=log, engine=engine, fresh=engine is not None)
-        sizing.join()
+        try:
+            sizing.join()
+        except KeyboardInterrupt:
+            attempt.interrupted = True
         return attempt
 
     def _explain(self, first: Attempt, notices: list[Finding]) -> Verdict:

@@ -33,6 +33,7 @@ def fix_from(trial: Trial, case: Case, original: Subject, file: Path, weights: W
     settings = trial.result.settings
     if any(step.transform for step in steps):
         fix.model = str(file)
+        fix.changes_interface |= _interface(trial.result) != _interface(original)
         save_model(trial.result.model.proto, file)
         comparison = compare(original, trial.result, weights)
         fix.difference = comparison.difference
@@ -48,6 +49,11 @@ def fix_from(trial: Trial, case: Case, original: Subject, file: Path, weights: W
     fix.notes += ["it changes the engine's inputs or outputs"] if fix.changes_interface and fix.model else []
     attach_commands(fix, Case(case.log, View(trial.result)), settings, fix.model)
     return fix
+
+
+def _interface(subject: Subject) -> list[dict[str, int]]:
+    sides = subject.model.inputs, subject.model.outputs
+    return [{name: value.type.tensor_type.elem_type for name, value in side.items()} for side in sides]
 
 
 def best_first(fixes: list[Fix]) -> list[Fix]:
