@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..children import child
-from ..errors import DoctorError
+from ..errors import DoctorError, cannot_run
 from ..settings import BuildSettings, Version
 from ..settings.catalog import has_flag
 from ..settings.plan import TRTEXEC_ONLY, Plan, make_plan
@@ -176,4 +176,4 @@ def _output_of(command: list[str]) -> str:
     except subprocess.TimeoutExpired:
         return f"no answer in {START_SECONDS} s"
     except OSError as error:
-        raise DoctorError(f"Can't run {command[0]}: {error.strerror}. Give the path of a program.") from error
+        raise cannot_run(command[0], error) from error

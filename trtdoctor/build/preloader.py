@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ..children import child, kill_group
-from ..errors import DoctorError
+from ..errors import cannot_run
 
 START_SECONDS = 120
 _SCRIPT = Path(__file__).with_name("preload.py")
@@ -38,7 +38,7 @@ class Preloader:
                 )
             )
         except OSError as error:
-            raise DoctorError(f"Can't run {python}: {error.strerror}. Give the path of a program.") from error
+            raise cannot_run(python, error) from error
         self._requests, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
 
     def await_import(self) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ..children import child
-from ..errors import DoctorError
+from ..errors import cannot_run
 from ..text import duration
 from .gpu import Gpu
 from .monitor import Monitor, Status
@@ -26,8 +26,8 @@ OnStatus = Callable[[Status], None]
 
 
 class Process(Protocol):
-    @property
-    def pid(self) -> int: ...
+    pid: int
+    returncode: int | None
 
     def wait(self) -> int: ...
 
@@ -57,7 +57,7 @@ def logged_child(command: Sequence[str], log: Path, environment: Mapping[str, st
         try:
             process = stack.enter_context(child(command, stdout=stream, stderr=subprocess.STDOUT, env=environment))
         except (FileNotFoundError, PermissionError) as error:
-            raise DoctorError(f"Can't run {command[0]}: {error.strerror}. Check the builder's command.") from error
+            raise cannot_run(command[0], error, "Check the builder's command.") from error
         yield process
 
 
@@ -70,11 +70,11 @@ def follow(
     cancel: threading.Event,
 ) -> Ending:
     """Waits for the process to end, for the timeout, or for Ctrl-C. The caller ends what is still running."""
-    start, done, codes = time.monotonic(), threading.Event(), list[int]()
+    start, done = time.monotonic(), threading.Event()
     monitor = Monitor(process.pid, log, gpu)
 
     def wait() -> None:  # a wait with a timeout polls, which would add to every short probe
-        codes.append(process.wait())
+        process.wait()
         done.set()
 
     try:
@@ -87,7 +87,7 @@ def follow(
             pause = min(2 * pause, _SAMPLE_SECONDS)
     except KeyboardInterrupt:
         return Ending(None, time.monotonic() - start, monitor.sample(), interrupted=True)
-    return Ending(codes[0], time.monotonic() - start, monitor.status)
+    return Ending(process.returncode, time.monotonic() - start, monitor.status)
 
 
 def note_ending(log: Path, ending: Ending) -> None:

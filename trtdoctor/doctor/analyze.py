@@ -41,7 +41,7 @@ def analyze_chunks(
     loaded = Model.load(model)
     view = View(Subject(loaded, expand_wildcards(verdict.case.settings, loaded)))
     diagnosis = diagnosis_of(judge(Case(verdict.case.log, view)), runs)
-    diagnosis.model, diagnosis.node_count = os.path.abspath(model), len(view.model.nodes)
+    diagnosis.model, diagnosis.node_count = os.path.abspath(model), view.model.node_count
     if diagnosis.causes and "needed_bytes" in diagnosis.causes[0].figures:
         diagnosis.forecast = view.forecast()
     if out and diagnosis.causes and view.indexes(diagnosis.causes[0].nodes):

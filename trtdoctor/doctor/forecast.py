@@ -18,7 +18,7 @@ def forecast(path: str | Path, args: Sequence[str], gpu_memory: int | None) -> D
     model = Model.load(path)
     subject = Subject(model, expand_wildcards(BuildSettings.from_args(args), model))
     _check_shapes(View(subject))
-    result = Diagnosis(model=os.path.abspath(path), node_count=len(model.nodes), args=subject.settings.to_args())
+    result = Diagnosis(model=os.path.abspath(path), node_count=model.node_count, args=subject.settings.to_args())
     result.forecast = add_curve(make_forecast(subject), subject, gpu_memory)
     if rejected := sorted(set().union(*(sizing.rejected for sizing in subject.sizings))):
         nodes = listing((model.nodes[index].name for index in rejected), 3)

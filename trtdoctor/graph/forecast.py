@@ -68,13 +68,13 @@ def largest_factor(subject: Subject, limit: float) -> float | None:
 def peak_bytes(subject: Subject, sizing: Sizing) -> int:
     """The most memory that live activations take, with the nodes run in order and nothing fused."""
     model = subject.model
-    change = [0] * (len(model.nodes) + 2)
+    change = [0] * (model.node_count + 2)
     for name in _activations(subject):
         if not sizing[name].assumed:
             producer = model.producer(name)
             first = producer.index if producer is not None else 0
             held = name in model.inputs or name in model.outputs
-            last = len(model.nodes) if held else max((node.index for node in model.consumers(name)), default=first)
+            last = model.node_count if held else max((node.index for node in model.consumers(name)), default=first)
             change[first] += sizing[name].size
             change[last + 1] -= sizing[name].size
     live = peak = 0

@@ -23,7 +23,7 @@ MAX_NODES = 1_000_000
 
 
 class _Links(SynchronizedList):  # type: ignore[misc]
-    """GraphSurgeon's list of neighbours. Slots, here and below, cut a large graph's memory to a third."""
+    """GraphSurgeon's list of neighbours. Slots, here and below, halve the memory that a large graph takes."""
 
     __slots__ = ("field_name", "parent_obj")
 
@@ -84,16 +84,9 @@ class _Graph:
 
     def __init__(self, protos: list[NodeProto]) -> None:
         self.tensors: dict[str, Tensor] = {}
-        self.nodes = self._linked(protos)
-        self.has_cycle = False
-        if any(source.index >= node.index for node in self.nodes for source in node.producers):
-            ordered, self.has_cycle = in_order(protos)
-            self.nodes = self._linked(ordered)
-
-    def _linked(self, protos: list[NodeProto]) -> list[Node]:
-        self.tensors.clear()
-        uses = Counter(proto.name for proto in protos)
-        return [
+        ordered, self.has_cycle = in_order(protos)
+        uses = Counter(proto.name for proto in ordered)
+        self.nodes = [
             Node(
                 index,
                 proto.name if proto.name and uses[proto.name] == 1 else label(proto, ""),
@@ -101,7 +94,7 @@ class _Graph:
                 [self._tensor(name) for name in reads(proto)],
                 [self._tensor(name) for name in proto.output if name],
             )
-            for index, proto in enumerate(protos)
+            for index, proto in enumerate(ordered)
         ]
 
     def _tensor(self, name: str) -> Tensor:

@@ -24,7 +24,7 @@ def _retyped(proto: ModelProto, settings: BuildSettings, before: Subject) -> Sub
     edited = Subject(proto, settings)
     if any(len(new.rejected) > len(old.rejected) for new, old in zip(edited.sizings, before.sizings)):
         return None
-    return cut(edited, range(len(edited.model.nodes)), exact=True)
+    return cut(edited, range(edited.model.node_count), exact=True)
 
 
 def bypassed(subject: Subject, node: Node) -> Subject | None:

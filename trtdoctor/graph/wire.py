@@ -1,4 +1,4 @@
-"""Reads and writes protobuf's wire format in pieces, so that a large model is never in memory twice."""
+"""Reads and writes protobuf's wire format in pieces, so that a large model is never held twice as messages."""
 
 import mmap
 from collections.abc import Callable, Iterator

@@ -42,7 +42,9 @@ class Hunt:
         # A shape that comes in as an input loses its link to the other sizes. That inflates the builder's memory
         # bounds, and a profile can't hold the -1 of a Reshape.
         new_shapes = [candidate.at_opt[name].value for name in candidate.shape_inputs - self.original_inputs]
-        if not candidate.model.nodes or any(self.oversize or (v is not None and (v < 0).any()) for v in new_shapes):
+        if not candidate.model.node_count or any(
+            self.oversize or (v is not None and (v < 0).any()) for v in new_shapes
+        ):
             return False
         if not self.oversize:
             return True

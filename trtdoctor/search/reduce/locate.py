@@ -67,7 +67,7 @@ class Locator:
         found = self.hunt.first_failing(cuts())
         if not found:
             return None
-        if len(found[1].model.nodes) <= len(self.best.model.nodes):
+        if found[1].model.node_count <= self.best.model.node_count:
             self.best = found[1]
         return found[0], tried[found[0]]
 

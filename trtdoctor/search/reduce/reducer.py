@@ -83,7 +83,7 @@ class Reducer:
         for _ in range(2 * MAX_FAULTS):
             twins = _twins(whole, culprit) - removed if culprit else set()
             removed |= twins
-            rest = set(range(len(whole.model.nodes))) - removed
+            rest = set(range(whole.model.node_count)) - removed
             if not twins or not rest.intersection(whole.computing) or len(self.reduced) >= MAX_FAULTS:
                 return
             attempt = self.oracle.build(_remainder(whole, rest), "further_faults")

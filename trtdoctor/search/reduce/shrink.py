@@ -36,30 +36,30 @@ class Shrinker:
             self.needs.append(need)
 
     def shrink_nodes(self) -> None:
-        self._take_first([self._without(set(range(len(self.best.model.nodes))) - set(self.best.computing))])
-        chunk = len(self.best.model.nodes) // 2
+        self._take_first([self._without(set(range(self.best.model.node_count)) - set(self.best.computing))])
+        chunk = self.best.model.node_count // 2
         while chunk > 2:
             self._sweep(chunk)
-            chunk = min(chunk, len(self.best.model.nodes)) // 2
+            chunk = min(chunk, self.best.model.node_count) // 2
         while self._sweep(1) or self._take_first(self._other_steps()):
             pass
         self.minimal = True
 
     def _sweep(self, chunk: int) -> bool:
         """One pass from the last node to the first, dropping `chunk` nodes at a time."""
-        changed, end = False, len(self.best.model.nodes)
+        changed, end = False, self.best.model.node_count
         while end > 0:
             spans = [range(max(stop - chunk, 0), stop) for stop in range(end, 0, -chunk)]
             found = self.hunt.first_failing(self._without(span) for span in spans)
             if not found:
                 break
             self.best, changed = found[1], True
-            end = min(spans[found[0]].start, len(self.best.model.nodes))
+            end = min(spans[found[0]].start, self.best.model.node_count)
         return changed
 
     def _without(self, dropped: Iterable[int]) -> Subject | None:
-        kept = set(range(len(self.best.model.nodes))).difference(dropped)
-        return cut(self.best, kept, exact=True) if 0 < len(kept) < len(self.best.model.nodes) else None
+        kept = set(range(self.best.model.node_count)).difference(dropped)
+        return cut(self.best, kept, exact=True) if 0 < len(kept) < self.best.model.node_count else None
 
     def _other_steps(self) -> Iterator[Subject | None]:
         best = self.best

@@ -90,7 +90,7 @@ class Repairer:
     def _still_failing_reproducer(self, step: Step, failed: Attempt) -> Attempt | None:
         """A small build can rule a step out, which saves a large one."""
         reduced = self._reduced_for(failed)
-        if not reduced or step.for_memory or 2 * len(reduced.subject.model.nodes) > len(failed.subject.model.nodes):
+        if not reduced or step.for_memory or 2 * reduced.subject.model.node_count > failed.subject.model.node_count:
             return None
         if step.transform and (step.transform.repeatable or step.transform.needs_context):
             return None
