@@ -160,3 +160,12 @@ def test_a_graph_that_sorting_cannot_mend_gets_other_advice(reads, words):
     fixes = diagnose("my model.onnx", builder="rtx").causes[0].fixes
     assert words in fixes[0].summary and "sort" not in said(fixes)
     assert [shlex.split(command)[-1] for command in fixes[-1].commands.values()] == [os.path.abspath("my model.onnx")]
+
+
+def test_a_tensors_name_does_not_choose_the_advice():
+    graph = Graph()
+    x = graph.input("x", [1])
+    graph.nodes += [helper.make_node("Relu", [x], ["cyclegan"]), helper.make_node("Neg", ["cyclegan"], ["cyclegan"])]
+    onnx.save(graph.model("cyclegan"), "model.onnx")
+    best = diagnose("model.onnx", builder="rtx").causes[0].fixes[0]
+    assert best.status == "verified" and "rename" in best.summary

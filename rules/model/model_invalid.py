@@ -64,7 +64,7 @@ def remedies(case: Case, match: Match) -> Iterator[Remedy]:
     said = " ".join([match.message, *match.details])
     if "weights can't" in match.message:
         yield Advice("keep the data file beside the model, and parse by path: parser.parse_from_file(path)")
-    elif "cycle" in said:
+    elif " a cycle" in said:
         yield Advice("break the cycle where the graph was edited, or export again; a recurrence needs a Loop")
     elif "nothing produces" in said:
         yield Advice("reconnect the values that nothing produces, or export again; an edit has removed their nodes")
